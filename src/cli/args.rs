@@ -1,0 +1,223 @@
+//! The flags, as typed. Help, completions and the manual all come from here.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use strum::IntoEnumIterator;
+
+use crate::evidence::attribute::Attribute;
+use crate::evidence::toolchain::{HostCompiler, Version};
+use crate::finding::{Cause, Language};
+use crate::render::Format;
+
+const EXAMPLES: &str = "\
+Examples:
+  compute-sanitizer ./tests 2>&1 | sanalyze
+  sanalyze logs/ --format json
+  sanalyze run -- ./tests
+
+Exit status: 0 clean, 1 findings, 2 bad usage or unreadable input, 3 inconclusive";
+
+/// Turns compute-sanitizer output into one finding per bug, with its root cause and a gate to paste
+#[derive(Parser)]
+#[command(version, args_conflicts_with_subcommands = true, after_help = EXAMPLES, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub analyze: AnalyzeArgs,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a program under compute-sanitizer, recording its allocations and the device
+    Run(Box<RunArgs>),
+    /// Show the GPU attributes that matter, and what is atomic on which memory
+    Device {
+        /// `json` writes the file that --device reads
+        #[arg(long, value_enum, default_value_t = DeviceFormat::Table)]
+        format: DeviceFormat,
+    },
+    /// Check a toolchain for known compiler and CCCL hazards
+    Doctor(Box<DoctorArgs>),
+    /// Explain a cause, or list them all
+    Explain {
+        /// The cause, as the table names it
+        #[arg(value_parser = PossibleValuesParser::new(Cause::iter().map(<&str>::from)).try_map(|name| name.parse::<Cause>()), hide_possible_values = true)]
+        cause: Option<Cause>,
+    },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum DeviceFormat {
+    Table,
+    Json,
+}
+
+#[derive(Args)]
+pub struct AnalyzeArgs {
+    /// Logs, XML, saved runs, JSON reports, archives or directories [default: standard input]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Print the program's own output as it arrives
+    #[arg(long)]
+    pub passthrough: bool,
+    #[command(flatten)]
+    pub report: ReportArgs,
+    #[command(flatten)]
+    pub device: DeviceArgs,
+    #[command(flatten)]
+    pub toolchain: ToolchainArgs,
+}
+
+#[derive(Args)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub struct RunArgs {
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+    /// Each tool runs the program once
+    #[arg(long, value_delimiter = ',', default_value = "memcheck", value_parser = ["memcheck", "racecheck", "initcheck", "synccheck", "all"])]
+    pub tool: Vec<String>,
+    /// The compute-sanitizer to use [default: from PATH, the CUDA directories or NVIDIA's Python package]
+    #[arg(long, value_name = "PATH", env = "SANALYZE_SANITIZER")]
+    pub sanitizer: Option<PathBuf>,
+    /// Options for compute-sanitizer, such as '--leak-check full'; repeatable
+    #[arg(long, short = 'X', value_name = "OPTIONS", allow_hyphen_values = true)]
+    pub sanitizer_args: Vec<String>,
+    /// End each tool's run after this long: seconds, or a number with s, m or h
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub timeout: Option<Duration>,
+    /// Leave caching allocators on, though they hide overruns
+    #[arg(long)]
+    pub keep_pools: bool,
+    /// Keep the logs, the device file and the allocations here, for `sanalyze DIR`
+    #[arg(long, value_name = "DIR")]
+    pub save: Option<PathBuf>,
+    #[command(flatten)]
+    pub report: ReportArgs,
+    #[command(flatten)]
+    pub device: DeviceArgs,
+    #[command(flatten)]
+    pub toolchain: ToolchainArgs,
+}
+
+#[derive(Args)]
+pub struct DoctorArgs {
+    #[command(flatten)]
+    pub toolchain: ToolchainArgs,
+    #[command(flatten)]
+    pub report: ReportArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Report")]
+pub struct ReportArgs {
+    /// The format on standard output
+    #[arg(long, value_enum, default_value_t = Format::Table)]
+    pub format: Format,
+    /// Also write this format to a file; repeatable
+    #[arg(long, value_name = "FORMAT=PATH", value_parser = output)]
+    pub output: Vec<(Format, PathBuf)>,
+    /// Where to look for source files [default: the enclosing git work tree]
+    #[arg(long, value_name = "DIR")]
+    pub source_root: Option<PathBuf>,
+    /// The gate's language, where the frames do not show it
+    #[arg(long, value_enum)]
+    pub lang: Option<Language>,
+    /// An earlier JSON report; only findings that are new since then fail
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    /// The file with [[ignore]] entries [default: the nearest sanalyze.toml]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The least severity that fails the run
+    #[arg(long, value_enum, value_name = "SEVERITY", default_value_t = FailOn::Warning)]
+    pub fail_on: FailOn,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum FailOn {
+    Error,
+    Warning,
+    Note,
+    Never,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Device")]
+pub struct DeviceArgs {
+    /// A file from `sanalyze device --format json`, or `local` to probe this machine
+    #[arg(long, value_name = "FILE|local")]
+    pub device: Option<PathBuf>,
+    /// One attribute, such as HOST_NATIVE_ATOMIC_SUPPORTED=0; repeatable
+    #[arg(long, value_name = "NAME=VALUE", value_parser = attribute)]
+    pub attr: Vec<(Attribute, i64)>,
+}
+
+#[derive(Args, Default, PartialEq)]
+#[command(next_help_heading = "Toolchain")]
+pub struct ToolchainArgs {
+    /// The version of nvcc
+    #[arg(long, value_name = "X.Y")]
+    pub nvcc: Option<Version>,
+    /// The version of CCCL [default: the toolkit's own]
+    #[arg(long, value_name = "X.Y.Z")]
+    pub cccl: Option<Version>,
+    /// The compiler that nvcc uses for host code
+    #[arg(long, value_enum, value_name = "NAME")]
+    pub host_compiler: Option<HostCompiler>,
+    /// The C++ dialect, such as 17
+    #[arg(long, value_name = "N")]
+    pub std: Option<u32>,
+    /// The build defines NDEBUG
+    #[arg(long)]
+    pub ndebug: bool,
+    /// Read each unit's toolchain from a compile_commands.json
+    #[arg(long, value_name = "FILE")]
+    pub compile_commands: Option<PathBuf>,
+}
+
+fn output(text: &str) -> Result<(Format, PathBuf), String> {
+    let (format, path) = text
+        .split_once('=')
+        .filter(|(_, path)| !path.is_empty())
+        .ok_or("expected FORMAT=PATH, such as sarif=report.sarif")?;
+    let format = Format::from_str(format, true)
+        .map_err(|_| "the formats are table, json, sarif, junit, markdown, github and gitlab")?;
+    Ok((format, path.into()))
+}
+
+fn attribute(text: &str) -> Result<(Attribute, i64), String> {
+    let (name, value) = text
+        .split_once('=')
+        .ok_or("expected NAME=VALUE, such as HOST_NATIVE_ATOMIC_SUPPORTED=0")?;
+    let value = match value.trim().to_lowercase().as_str() {
+        "true" => 1,
+        "false" => 0,
+        number => number.parse::<u32>().map_err(|_| "the value is a number, true or false")?,
+    };
+    Ok((name.trim().parse()?, value.into()))
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let units = [('s', 1.0), ('m', 60.0), ('h', 3600.0)];
+    let (number, unit) = units
+        .into_iter()
+        .find_map(|(suffix, unit)| Some((text.strip_suffix(suffix)?, unit)))
+        .unwrap_or((text, 1.0));
+    let duration = number
+        .parse::<f64>()
+        .ok()
+        .and_then(|number| Duration::try_from_secs_f64(number * unit).ok());
+    duration
+        .filter(|duration| !duration.is_zero())
+        .ok_or("expected a time such as 90, 90s, 15m or 2h")
+}

@@ -1,0 +1,151 @@
+//! The command line: each command's wiring, and the exit status.
+
+mod args;
+mod output;
+mod settings;
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use anstream::{AutoStream, ColorChoice};
+use clap::{CommandFactory, Parser};
+use miette::{GraphicalReportHandler, GraphicalTheme};
+
+use self::args::{AnalyzeArgs, Cli, Command, DeviceFormat, DoctorArgs, RunArgs};
+use self::output::{Outputs, print};
+use crate::analysis::analyze;
+use crate::error::Error;
+use crate::evidence::probe;
+use crate::parse::Echo;
+use crate::render::{self, Format};
+use crate::text::{Text, is_workflow_command};
+use crate::{doctor, input};
+
+const USAGE_ERROR: u8 = 2;
+
+pub fn main() -> ExitCode {
+    let Cli { command, analyze } = Cli::parse();
+    let status = match command {
+        None => analyze_inputs(&analyze),
+        Some(Command::Run(args)) => run(&args),
+        Some(Command::Doctor(args)) => examine(&args),
+        Some(Command::Device { format }) => probe::probe()
+            .and_then(|machine| {
+                print(|out| match format {
+                    DeviceFormat::Table => {
+                        out.write_all(render::device::describe(&machine).as_bytes())
+                    }
+                    DeviceFormat::Json => render::write_json(&machine, out),
+                })
+            })
+            .map(|()| 0),
+        Some(Command::Explain { cause }) => print(|out| {
+            out.write_all(
+                cause.map_or_else(render::causes::list, render::causes::explain).as_bytes(),
+            )
+        })
+        .map(|()| 0),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "sanalyze", &mut script);
+            print(|out| out.write_all(&script)).map(|()| 0)
+        }
+        Some(Command::Man) => print(write_manual).map(|()| 0),
+    };
+    ExitCode::from(status.unwrap_or_else(|error| {
+        complain(&error);
+        USAGE_ERROR
+    }))
+}
+
+fn analyze_inputs(args: &AnalyzeArgs) -> Result<u8, Error> {
+    if args.paths.is_empty() && io::stdin().is_terminal() {
+        anstream::eprintln!("{}", Cli::command().render_help().ansi());
+        return Ok(USAGE_ERROR);
+    }
+    let settings = args.report.settings(&args.device, &args.toolchain)?;
+    let protected = [args.paths.clone(), args.report.files(&args.device, &args.toolchain)].concat();
+    let outputs = Outputs::plan(&args.report, &protected)?;
+    let mut echo = |line: &[u8]| pass_through(line, args.report.format);
+    let loaded = input::read(
+        &args.paths,
+        args.report.baseline.as_deref(),
+        args.passthrough.then_some(&mut echo as Echo<'_>),
+    )?;
+    outputs.write(&analyze(loaded.digest, &settings), &loaded.files)
+}
+
+/// The program's output goes to standard error where standard output is for a machine.
+fn pass_through(line: &[u8], format: Format) {
+    let line = Text::new(line);
+    let guard = if is_workflow_command(&line) { "·" } else { "" };
+    // A closed pipe must not end the analysis.
+    let _ = if format == Format::Table {
+        writeln!(io::stdout(), "{guard}{line}")
+    } else {
+        writeln!(io::stderr(), "{guard}{line}")
+    };
+}
+
+#[cfg(target_os = "linux")]
+fn run(args: &RunArgs) -> Result<u8, Error> {
+    let settings = args.report.settings(&args.device, &args.toolchain)?;
+    let outputs = Outputs::plan(&args.report, &args.report.files(&args.device, &args.toolchain))?;
+    let digest = crate::run::run(&crate::run::Job {
+        command: &args.command,
+        sanitizer: args.sanitizer.as_deref(),
+        sanitizer_arguments: &args.sanitizer_arguments()?,
+        tools: &args.tools(),
+        timeout: args.timeout,
+        keep_pools: args.keep_pools,
+        save: args.save.as_deref(),
+        toolchain: settings.toolchain.clone().or_else(settings::found_toolchain),
+        output_to_stderr: args.report.format != Format::Table,
+    })?;
+    outputs.write(&analyze(digest, &settings), &[])
+}
+
+#[cfg(not(target_os = "linux"))]
+fn run(_: &RunArgs) -> Result<u8, Error> {
+    Err(Error::new(
+        "`sanalyze run` works on Linux only",
+        "pipe the log in: `compute-sanitizer PROGRAM 2>&1 | sanalyze`",
+    ))
+}
+
+fn examine(args: &DoctorArgs) -> Result<u8, Error> {
+    let no_device = Default::default();
+    let settings = args.report.settings(&no_device, &Default::default())?;
+    let outputs = Outputs::plan(&args.report, &args.report.files(&no_device, &args.toolchain))?;
+    outputs.write(&analyze(doctor::examine(&args.toolchain.to_examine()?), &settings), &[])
+}
+
+fn write_manual(out: &mut dyn Write) -> io::Result<()> {
+    let mut command = Cli::command().disable_help_subcommand(true);
+    command.build();
+    clap_mangen::Man::new(command.clone()).render(out)?;
+    for subcommand in command.get_subcommands() {
+        // Each page starts with a preamble and a heading, which one page has only once.
+        let mut section = Vec::new();
+        clap_mangen::Man::new(subcommand.clone()).render_options_section(&mut section)?;
+        let heading = format!(".SH \"SANALYZE {}\"", subcommand.get_name().to_uppercase());
+        out.write_all(
+            String::from_utf8_lossy(&section)
+                .replace(".SH ", ".SS ")
+                .replacen(".SS OPTIONS", &heading, 1)
+                .as_bytes(),
+        )?;
+    }
+    Ok(())
+}
+
+fn complain(error: &Error) {
+    let plain = AutoStream::choice(&io::stderr()) == ColorChoice::Never;
+    let theme = if plain { GraphicalTheme::unicode_nocolor() } else { GraphicalTheme::unicode() };
+    let mut text = String::new();
+    // Unwrapped, so that a path stays in one piece.
+    let _ = GraphicalReportHandler::new_themed(theme)
+        .with_wrap_lines(false)
+        .render_report(&mut text, error);
+    let _ = write!(io::stderr(), "{text}");
+}

@@ -1,0 +1,180 @@
+//! From flags to settings: files are read and defaults are found, before any long work starts.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+
+use super::args::{DeviceArgs, FailOn, ReportArgs, ToolchainArgs};
+use crate::analysis::Settings;
+use crate::error::Error;
+use crate::evidence::device::{self, Device};
+use crate::evidence::toolchain::{Hazard, Toolchain, commands, installed};
+use crate::evidence::{probe, source};
+use crate::finding::Severity;
+use crate::policy::{Baseline, CONFIG, Ignores};
+use crate::text::Text;
+
+impl ReportArgs {
+    pub fn settings(
+        &self,
+        device: &DeviceArgs,
+        toolchain: &ToolchainArgs,
+    ) -> Result<Settings, Error> {
+        if let Some(root) = self.source_root.as_ref().filter(|root| !root.is_dir()) {
+            return Err(Error::new(
+                format!("the source root {} is not a directory", root.display()),
+                "pass the top of the checkout that was built",
+            ));
+        }
+        let git_root = || source::git_root(&env::current_dir().ok()?).map(Path::to_owned);
+        Ok(Settings {
+            source_root: self.source_root.clone().or_else(git_root),
+            language: self.lang,
+            device: device.resolve()?,
+            toolchain: most_exposed(toolchain.named()?),
+            baseline: self.baseline.as_deref().map(Baseline::load).transpose()?,
+            ignores: self
+                .config_file()
+                .as_deref()
+                .map(Ignores::load)
+                .transpose()?
+                .unwrap_or_default(),
+            fail_on: match self.fail_on {
+                FailOn::Error => Some(Severity::Error),
+                FailOn::Warning => Some(Severity::Warning),
+                FailOn::Note => Some(Severity::Note),
+                FailOn::Never => None,
+            },
+        })
+    }
+
+    /// The files that the settings come from.
+    pub fn files(&self, device: &DeviceArgs, toolchain: &ToolchainArgs) -> Vec<PathBuf> {
+        [
+            self.baseline.clone(),
+            self.config_file(),
+            device.device.clone(),
+            toolchain.compile_commands.clone(),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
+    }
+
+    /// The search stops at the top of the repository, so that no stranger's file ignores anything.
+    fn config_file(&self) -> Option<PathBuf> {
+        self.config.clone().or_else(|| {
+            let here = env::current_dir().ok()?;
+            let top = source::git_root(&here).unwrap_or(&here);
+            let directories = here.ancestors().take_while_inclusive(|directory| *directory != top);
+            directories
+                .chain(self.source_root.as_deref())
+                .map(|directory| directory.join(CONFIG))
+                .find(|path| path.is_file())
+        })
+    }
+}
+
+impl DeviceArgs {
+    fn resolve(&self) -> Result<Device, Error> {
+        let mut device = match &self.device {
+            Some(path) if path == Path::new("local") => probe::probe()?.any_device(),
+            Some(path) => device::load(path)?,
+            None => Device::default(),
+        };
+        device
+            .override_with(&Device { name: None, attributes: self.attr.iter().copied().collect() });
+        Ok(device)
+    }
+}
+
+type Named = Vec<(Text, Toolchain)>;
+
+impl ToolchainArgs {
+    /// The toolchains that the options describe, each with the name of what it builds.
+    fn named(&self) -> Result<Named, Error> {
+        Ok(match &self.compile_commands {
+            Some(path) => units(path)?
+                .into_iter()
+                .map(|(name, toolchain)| (name, self.apply_to(toolchain)))
+                .collect(),
+            None if *self == Self::default() => Vec::new(),
+            None => vec![(
+                Text::new("the given toolchain"),
+                self.apply_to(Toolchain { ndebug: Some(false), ..Toolchain::default() }),
+            )],
+        })
+    }
+
+    /// Without `--nvcc` or a database, the options describe how this machine's nvcc is used.
+    pub fn to_examine(&self) -> Result<Named, Error> {
+        if let Some(path) = &self.compile_commands {
+            let none = || {
+                Error::new(
+                    format!("{} has no unit that nvcc compiles", path.display()),
+                    "pass the database of a build that has CUDA enabled",
+                )
+            };
+            return Some(self.named()?).filter(|units| !units.is_empty()).ok_or_else(none);
+        }
+        if self.nvcc.is_some() {
+            return self.named();
+        }
+        Ok(vec![(Text::new("this machine"), self.apply_to(installed::local().unwrap_or_default()))])
+    }
+
+    fn apply_to(&self, found: Toolchain) -> Toolchain {
+        Toolchain {
+            nvcc: self.nvcc.or(found.nvcc),
+            cccl: self.cccl.or(found.cccl),
+            host_compiler: self.host_compiler.or(found.host_compiler),
+            standard: self.std.or(found.standard),
+            ndebug: self.ndebug.then_some(true).or(found.ndebug),
+            macros: found.macros,
+        }
+    }
+}
+
+fn units(path: &Path) -> Result<Named, Error> {
+    let here = env::current_dir().unwrap_or_default();
+    let name =
+        |file: &Path| Text::new(file.strip_prefix(&here).unwrap_or(file).display().to_string());
+    Ok(commands::load(path)?.into_iter().map(|unit| (name(&unit.file), unit.toolchain)).collect())
+}
+
+/// A log does not say which unit built a kernel, and only the layout hazard shows in one.
+fn most_exposed(toolchains: Named) -> Option<Toolchain> {
+    toolchains
+        .into_iter()
+        .map(|(_, toolchain)| toolchain)
+        .find_or_first(|toolchain| toolchain.is_exposed(Hazard::ArgumentLayout) == Ok(true))
+}
+
+/// The toolchain that probably built a program that is run from here.
+#[cfg(target_os = "linux")]
+pub fn found_toolchain() -> Option<Toolchain> {
+    let database = ["compile_commands.json", "build/compile_commands.json"]
+        .into_iter()
+        .find_map(|path| most_exposed(units(Path::new(path)).ok()?));
+    database.or_else(installed::local)
+}
+
+#[cfg(target_os = "linux")]
+impl super::args::RunArgs {
+    pub fn tools(&self) -> Vec<crate::input::saved_run::Tool> {
+        let all =
+            <crate::input::saved_run::Tool as clap::ValueEnum>::value_variants().iter().copied();
+        all.filter(|tool| self.tool.iter().any(|name| name == "all" || *name == tool.to_string()))
+            .collect()
+    }
+
+    pub fn sanitizer_arguments(&self) -> Result<Vec<String>, Error> {
+        let split = |options: &String| {
+            shlex::split(options).ok_or_else(|| {
+                Error::new(format!("cannot split {options:?} into options"), "close its quotes")
+            })
+        };
+        self.sanitizer_args.iter().map(split).flatten_ok().collect()
+    }
+}

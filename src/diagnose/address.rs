@@ -1,0 +1,172 @@
+//! What an invalid global address is, going by its value and its distance from any buffer.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+
+use super::Case;
+use super::diagnosis::{Diagnosis, RECORD_ALLOCATIONS};
+use crate::group::Span;
+use crate::report::{Access, Extent, Fault, Space};
+
+/// Executables that are not position-independent load here; nothing is mapped below.
+const FIRST_MAPPING: u64 = 0x40_0000;
+/// Where Linux puts the heap of a position-independent executable, on x86-64 and on Arm.
+const HEAPS: [Range<u64>; 2] =
+    [0x5500_0000_0000..0x6600_0000_0000, 0xaaaa_0000_0000..0xac00_0000_0000];
+const STACKS: [Range<u64>; 2] =
+    [0x7ffc_0000_0000..0x8000_0000_0000, 0xffff_c000_0000..0x1_0000_0000_0000];
+const POISON: [u32; 10] = [
+    0xdead_beef,
+    0xbaad_f00d,
+    0xfeee_feee,
+    0xcdcd_cdcd,
+    0xcccc_cccc,
+    0xdddd_dddd,
+    0xa5a5_a5a5,
+    0x5a5a_5a5a,
+    0xbebe_bebe,
+    0xabab_abab,
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reading {
+    /// In or near an allocation, or nothing else is known.
+    Plausible,
+    Null,
+    Wrapped(Wrap),
+    Host(HostRegion),
+    Wild(Garbage),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Wrap {
+    pub buffer: Extent,
+    /// Bytes per step of the index.
+    pub scale: u64,
+    /// The index that the code meant.
+    pub meant: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HostRegion {
+    Heap,
+    Stack,
+    /// glibc puts a 16-byte header on the pages of a large `malloc`.
+    LargeMalloc,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Garbage {
+    TwoIntegers(u32, u32),
+    Poison(u32),
+    Truncated,
+    Impossible,
+}
+
+impl Case<'_> {
+    /// An out-of-bounds access to global memory, with its first span of addresses.
+    pub(super) fn stray_access(&self) -> Option<(Access, &Span, Reading)> {
+        let access = self.access().filter(|access| {
+            access.fault == Fault::OutOfBounds
+                && matches!(access.space, Space::Global | Space::Other)
+                && !access.device_heap
+        })?;
+        let span = self.span()?;
+        Some((access, span, self.read(span)))
+    }
+
+    /// One line can be reached with a good pointer and with a bad one.
+    pub(super) fn doubt_if_mixed(&self, diagnosis: Diagnosis) -> Diagnosis {
+        let mut kinds =
+            self.observed.spans.iter().map(|span| std::mem::discriminant(&self.read(span)));
+        if kinds.all_equal() {
+            return diagnosis;
+        }
+        diagnosis.likely(
+            "more than one bug: other reports here have addresses of another shape",
+            "fix this one and run again",
+        )
+    }
+
+    fn read(&self, span: &Span) -> Reading {
+        let address = span.low.0;
+        let is_touching = span.nearest().is_some_and(|buffer| buffer.gap(span.touched()) < 1 << 20);
+        let null_reach =
+            if self.observed.failed_allocation.is_some() { 1 << 32 } else { FIRST_MAPPING };
+        if is_touching
+            || span.recorded.as_ref().is_some_and(|recorded| recorded.freed.is_some())
+                && wrap(span).is_none()
+        {
+            Reading::Plausible
+        } else if address < null_reach || address > u64::MAX - FIRST_MAPPING {
+            Reading::Null
+        } else if let Some(wrap) = wrap(span) {
+            Reading::Wrapped(wrap)
+        } else if span.buffer().is_some() {
+            Reading::Plausible
+        } else {
+            host_region(span)
+                .map(Reading::Host)
+                .or_else(|| garbage(address).map(Reading::Wild))
+                .unwrap_or(Reading::Plausible)
+        }
+    }
+}
+
+/// Whether undoing a wrap of the 32-bit index puts the address back at its buffer.
+fn wrap(span: &Span) -> Option<Wrap> {
+    let buffer = span.nearest()?;
+    let offset = i128::from(span.low.0) - i128::from(buffer.base.0);
+    [span.width, 1].into_iter().find_map(|scale| {
+        let index = offset.div_euclid(scale.max(1).into());
+        let elements = i128::from(buffer.size / scale.max(1));
+        let meant = if index < 0 { index + (1 << 32) } else { index - (1 << 32) };
+        // A signed index past 2^31 turns negative; an unsigned one below zero turns huge.
+        let overflowed =
+            index >= -(1 << 31) && (1 << 31..elements).contains(&meant) && index < -(1 << 16);
+        let underflowed = index >= elements && (-(1 << 20)..0).contains(&meant);
+        (overflowed || underflowed).then_some(Wrap { buffer, scale, meant: meant.try_into().ok()? })
+    })
+}
+
+fn host_region(span: &Span) -> Option<HostRegion> {
+    let address = span.low.0;
+    if HEAPS.iter().any(|heap| heap.contains(&address)) {
+        Some(HostRegion::Heap)
+    } else if STACKS.iter().any(|stack| stack.contains(&address)) {
+        Some(HostRegion::Stack)
+    } else {
+        let from_start = span.nearest().is_some() && span.starts_with_first_thread();
+        (from_start && address >> 44 != 0 && address >> 48 == 0 && address % 4096 == 16)
+            .then_some(HostRegion::LargeMalloc)
+    }
+}
+
+fn garbage(address: u64) -> Option<Garbage> {
+    let (high, low) = ((address >> 32) as u32, address as u32);
+    if let Some(poison) =
+        POISON.into_iter().find(|poison| high == *poison || low >> 12 == poison >> 12)
+    {
+        Some(Garbage::Poison(poison))
+    } else if address >> 48 != 0 {
+        Some(Garbage::Impossible)
+    } else if high == 0 {
+        Some(Garbage::Truncated)
+    } else {
+        (high < 0x4000 && low < 1 << 20).then_some(Garbage::TwoIntegers(low, high))
+    }
+}
+
+/// Without recorded allocations, the shape of an address supports a cause and cannot confirm it.
+pub fn unless_recorded(diagnosis: Diagnosis, span: &Span, could_be: &str) -> Diagnosis {
+    match span.recorded {
+        Some(_) => diagnosis.because("no recorded allocation ever held the address".to_owned()),
+        None => diagnosis.likely(could_be, RECORD_ALLOCATIONS),
+    }
+}
+
+/// The end of a sentence about a span's addresses.
+pub fn starting_with(span: &Span) -> String {
+    span.thread.map(|thread| format!(", starting with {thread}")).unwrap_or_default()
+}

@@ -1,0 +1,58 @@
+use super::Rule;
+use crate::diagnose::Case;
+use crate::diagnose::diagnosis::Diagnosis;
+use crate::finding::Severity;
+use crate::report::{Kind, Status};
+use crate::text::clip;
+
+pub(super) const RULE: Rule = Rule {
+    severity: Severity::Error,
+    title: "A CUDA call failed.",
+    explanation: r"
+The call returned an error that no more exact cause covers. Sanitizer 2026.1 and later print the
+driver's reason, which becomes the finding's first line.
+
+Fix the arguments and check the result. If the program expects the failure, ignore it by `api` and
+`function` in `sanalyze.toml`.
+",
+    check,
+};
+
+fn check(case: &Case<'_>) -> Option<Diagnosis> {
+    const GATE: &str = "Fix the call's arguments and check its result. If the failure is expected, ignore it in sanalyze.toml.";
+    if let Kind::DriverMessage { message } = case.kind() {
+        let diagnosis = Diagnosis::new(format!("The driver reports: {}", clip(message, 300)), GATE);
+        return Some(diagnosis.possible(
+            "a failure that a library expects and handles",
+            "`--report-api-errors all` names the call",
+        ));
+    }
+    let failure = case.failure()?;
+    let (call, reason) =
+        (failure.function(), case.observed.driver_messages.first().unwrap_or(&failure.message));
+    let explained = |gate: &str| {
+        Diagnosis::new(format!("{call} failed: {}", clip(reason, 300)), gate)
+            .because(format!("it returned {}", failure.name))
+    };
+    Some(match failure.status {
+        Status::InvalidValue if call.contains("Memcpy") || call.contains("Memset") => explained(
+            "Keep the byte count within both buffers, and check the pointers' order and the direction.",
+        ),
+        Status::InvalidContext => explained(
+            "Make a context current on this thread first, with cudaSetDevice or cuCtxSetCurrent.",
+        )
+        .likely("a deliberate probe for a context", "see whether the code handles the result"),
+        Status::Unloading => {
+            explained("Release CUDA resources before main returns, not in static destructors.")
+                .with_severity(Severity::Warning)
+        }
+        Status::NoUsableDriver => {
+            explained("Give the job a GPU and a driver as new as the toolkit; check `nvidia-smi`.")
+        }
+        Status::PeerAccessAlreadyEnabled => {
+            explained("Enable peer access once, or clear the error with cudaGetLastError.")
+                .with_severity(Severity::Warning)
+        }
+        _ => explained(GATE),
+    })
+}

@@ -1,0 +1,35 @@
+use super::Rule;
+use crate::diagnose::Case;
+use crate::diagnose::diagnosis::Diagnosis;
+use crate::finding::Severity;
+use crate::report::Fault;
+
+pub(super) const RULE: Rule = Rule {
+    severity: Severity::Error,
+    title: "A block uses another block's shared memory with no cluster barrier.",
+    explanation: r"
+Distributed shared memory is valid only after the owning block has started and until it exits.
+
+Call `cluster.sync()` before the first remote access, and again before any block returns.
+",
+    check,
+};
+
+fn check(case: &Case<'_>) -> Option<Diagnosis> {
+    const SYNC: &str = "cooperative_groups::this_cluster().sync();";
+    let access = case.access()?;
+    let (when, advice) = match access.fault {
+        Fault::BlockNotEntered => {
+            ("may not have started yet", "Synchronize the cluster before the first remote access.")
+        }
+        Fault::BlockExited => (
+            "may have exited",
+            "Synchronize the cluster after the last remote access, before any block returns.",
+        ),
+        _ => return None,
+    };
+    Some(Diagnosis::new(
+        format!("Shared memory {} in another block of the cluster, which {when}", access.operation),
+        case.dialect.kernel_code(advice, SYNC),
+    ))
+}

@@ -1,0 +1,44 @@
+use super::Rule;
+use crate::diagnose::Case;
+use crate::diagnose::diagnosis::Diagnosis;
+use crate::finding::Severity;
+use crate::text::clip;
+
+pub(super) const RULE: Rule = Rule {
+    severity: Severity::Error,
+    title: "An assertion failed in a kernel.",
+    explanation: r"
+The kernel's own check caught bad input, such as an index past a table. The program prints the
+condition and its line on standard error, so include that in the log (`2>&1`).
+
+Fix the data that the launch passes. The assertion ends the context, so later calls fail too.
+",
+    check,
+};
+
+fn check(case: &Case<'_>) -> Option<Diagnosis> {
+    if !case.kind().is_assertion() {
+        return None;
+    }
+    let Some(assertion) = &case.observed.assertion else {
+        let diagnosis = Diagnosis::new(
+            "An assertion failed in a kernel",
+            "Fix the input that this launch passes.",
+        );
+        return Some(diagnosis.note("The condition and its line are on the program's standard error, which this log lacks.".to_owned()));
+    };
+    let condition = clip(&assertion.condition, 300);
+    let gate = "Fix the launch's input so that the condition holds; for an index, check its range against the table's size.";
+    let diagnosis = Diagnosis::new(format!("Device assertion `{condition}` failed"), gate);
+    // A library's assertion is about the caller's data.
+    let is_users = assertion.frame.is_users() && case.stacks.calling_library().is_none();
+    Some(if is_users {
+        Diagnosis { location: Some(assertion.frame.clone()), ..diagnosis }
+    } else {
+        diagnosis.because(
+            assertion.frame.line.map(|_| {
+                format!("it is in {} at {}", assertion.frame.name(), assertion.frame.place())
+            }),
+        )
+    })
+}

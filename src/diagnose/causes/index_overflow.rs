@@ -1,0 +1,53 @@
+use super::Rule;
+use crate::diagnose::Case;
+use crate::diagnose::address::{Reading, Wrap};
+use crate::diagnose::diagnosis::Diagnosis;
+use crate::finding::Severity;
+use crate::text::count;
+
+pub(super) const RULE: Rule = Rule {
+    severity: Severity::Error,
+    title: "A 32-bit index wrapped around.",
+    explanation: r"
+In a buffer of more than 2^31 elements, an `int` such as `row * pitch` overflows and turns
+negative, so the access lands gigabytes before the buffer. An `unsigned` such as
+`threadIdx.x - 1` wraps the other way, and lands 2^32 elements after it.
+
+Compute indices in 64 bits, casting before the multiplication or subtraction and not after.
+",
+    check,
+};
+
+fn check(case: &Case<'_>) -> Option<Diagnosis> {
+    let (access, span, Reading::Wrapped(Wrap { buffer, scale, meant })) = case.stray_access()?
+    else {
+        return None;
+    };
+    let elements = buffer.size / scale;
+    let diagnosis = if meant < 0 {
+        Diagnosis::new(
+            format!("An unsigned 32-bit index wrapped below zero: the {} meant element {meant} of {elements}", access.operation),
+            case.dialect.lower_bound("Test before subtracting; an unsigned index is never negative.", None, meant.unsigned_abs()),
+        )
+        .because(format!("{} is 2^32 steps of {} past that element", span.low, count(scale, "byte")))
+    } else {
+        Diagnosis::new(
+            format!(
+                "A 32-bit index overflowed: the {} meant element {meant} of {elements}",
+                access.operation
+            ),
+            case.dialect.kernel_code(
+                "Compute the index in 64 bits, casting before the multiplication.",
+                "size_t index = static_cast<size_t>(row) * pitch + column;",
+            ),
+        )
+        .because(format!(
+            "as an int that index is {}, which gives {}",
+            meant - (1 << 32),
+            span.low
+        ))
+    };
+    let diagnosis = diagnosis
+        .likely("an index that is garbage and only looks wrapped", "widen the index and run again");
+    Some(case.doubt_if_mixed(diagnosis))
+}

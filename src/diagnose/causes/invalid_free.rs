@@ -1,0 +1,55 @@
+use super::Rule;
+use crate::diagnose::Case;
+use crate::diagnose::diagnosis::Diagnosis;
+use crate::evidence::MemoryKind;
+use crate::finding::Severity;
+use crate::report::{Kind, Status};
+
+pub(super) const RULE: Rule = Rule {
+    severity: Severity::Error,
+    title: "Memory was freed twice, or by the wrong function.",
+    explanation: r"
+Each allocator has its own free: `cudaFree` for `cudaMalloc` and `cudaMallocManaged`,
+`cudaFreeHost` for `cudaMallocHost` and `cudaHostAlloc`, `cudaHostUnregister` for
+`cudaHostRegister`, and device-side `free` for device-side `malloc`. Each takes the pointer that
+was returned, once.
+
+Give the buffer one owner, and set the pointer to null after the free.
+",
+    check,
+};
+
+fn check(case: &Case<'_>) -> Option<Diagnosis> {
+    const ONCE: &str = "Free each block once, from one thread, and clear the pointer.";
+    if let Kind::DeviceFree { double } = case.kind() {
+        let summary = if *double {
+            "Device code frees a block twice"
+        } else {
+            "Device code frees a pointer that malloc did not return"
+        };
+        return Some(Diagnosis::new(
+            summary,
+            case.dialect.kernel_code(ONCE, "free(pointer);\npointer = nullptr;"),
+        ));
+    }
+    let call = case
+        .failure()
+        .filter(|failure| failure.is_free() && failure.status == Status::InvalidValue)?
+        .function();
+    let right_call = match case.memory.kind {
+        MemoryKind::Pinned if call == "cudaFree" => Some("cudaFreeHost"),
+        MemoryKind::Device | MemoryKind::Managed if call == "cudaFreeHost" => Some("cudaFree"),
+        _ => None,
+    };
+    let diagnosis = match right_call {
+        Some(right) => Diagnosis::new(
+            format!("{call} on {} memory", case.memory.kind),
+            case.dialect.host_code(format!("Free it with {right}."), format!("{right}(pointer);")),
+        ),
+        None => Diagnosis::new(
+            format!("{call} got a pointer that it cannot free"),
+            "Free it once, with the pointer as it was returned and the allocator's own function: cudaFreeHost for pinned memory, cudaFree for device and managed.",
+        ),
+    };
+    Some(diagnosis.because(case.driver_says()))
+}

@@ -1,0 +1,74 @@
+use super::Rule;
+use crate::diagnose::Case;
+use crate::diagnose::diagnosis::Diagnosis;
+use crate::evidence::attribute::Attribute;
+use crate::finding::Severity;
+use crate::report::{Access, Exception, Fault, Kind, Status};
+
+pub(super) const RULE: Rule = Rule {
+    severity: Severity::Error,
+    title: "A kernel faulted, and nothing more exact explains it.",
+    explanation: r"
+The hardware raised an exception, or a call returned a sticky error with no device report before
+it. The failing call is only where the fault was noticed: the kernel was launched earlier. Tools
+other than memcheck do not check addresses, and releases before 2025 do not report traps.
+
+Run the newest memcheck, or cuda-gdb, which stops at the instruction.
+",
+    check,
+};
+
+fn check(case: &Case<'_>) -> Option<Diagnosis> {
+    const DEBUG: &str = "run the newest `--tool memcheck`, or cuda-gdb";
+    let unexplained = |summary: String, gate: &str, could_be: &str| {
+        Some(Diagnosis::new(summary, gate).possible(could_be, DEBUG))
+    };
+    match case.kind() {
+        Kind::Api(failure) if failure.status == Status::Timeout => Some(
+            Diagnosis::new(
+                "The display watchdog ended a kernel",
+                "Use a smaller input, or a GPU that drives no display.",
+            )
+            .because(case.device.describe(Attribute::KernelExecTimeout))
+            .likely(
+                "a kernel that never ends",
+                "run it without the sanitizer, which slows kernels down",
+            ),
+        ),
+        Kind::Api(failure) if failure.status.is_sticky() => unexplained(
+            format!(
+                "A kernel faulted before {}, and the log has no report of where",
+                failure.function()
+            ),
+            "Look at the kernels launched before this call; synchronize after each to find the one.",
+            "a trap, an atomic on a local variable, or a bad address that this tool does not check",
+        ),
+        Kind::Exception { exception: Exception::UnifiedMemory } => unexplained(
+            "Managed memory was touched when it was not accessible".into(),
+            "Synchronize before the CPU touches managed memory; without CONCURRENT_MANAGED_ACCESS it may not while any kernel runs.",
+            "freed managed memory",
+        ),
+        Kind::Exception { exception: Exception::IllegalInstruction | Exception::InvalidPc } => {
+            unexplained(
+                format!("Kernel fault: {}", case.headline()),
+                "Check the masks of _sync intrinsics, function pointers, and the architecture it was built for.",
+                "a corrupted return address",
+            )
+        }
+        Kind::Exception { .. } => unexplained(
+            format!("Kernel fault: {}", case.headline()),
+            "Check the indices and pointers used here.",
+            "any invalid address",
+        ),
+        Kind::Access(Access { fault: Fault::WrongBlock, .. }) => Some(Diagnosis::new(
+            "A cluster operation got a shared address or barrier of the wrong block",
+            "Map both the destination and its barrier to the same block rank.",
+        )),
+        Kind::Access(Access { fault: Fault::NotAllowed, operation, .. }) => unexplained(
+            format!("The {operation} is not allowed on this memory"),
+            "Check the mapping's access flags: cudaHostRegisterReadOnly, cuMemSetAccess, or peer access.",
+            "read-only memory, or another GPU's",
+        ),
+        _ => None,
+    }
+}

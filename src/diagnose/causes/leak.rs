@@ -1,0 +1,47 @@
+use super::Rule;
+use crate::diagnose::Case;
+use crate::diagnose::diagnosis::Diagnosis;
+use crate::evidence::MemoryKind;
+use crate::evidence::allocations::allocator;
+use crate::finding::Severity;
+use crate::report::Kind;
+use crate::text::count;
+
+pub(super) const RULE: Rule = Rule {
+    severity: Severity::Warning,
+    title: "Memory was never freed.",
+    explanation: r"
+Leaks are summed by allocation site and memory kind. Those listed after a fault ended the context
+are counted under that fault instead, since nothing could be freed any more.
+
+Free each buffer with its allocator's own function, or give it to an owning type.
+",
+    check,
+};
+
+fn check(case: &Case<'_>) -> Option<Diagnosis> {
+    let Kind::Leak { .. } = case.kind() else { return None };
+    let free = match (case.memory.kind, allocator(&case.stacks.host)) {
+        (MemoryKind::DeviceHeap, _) => "free",
+        (_, Some((_, call))) if call.contains("Register") => "cudaHostUnregister",
+        (MemoryKind::Pinned, _) => "cudaFreeHost",
+        _ => "cudaFree",
+    };
+    let memory = match case.memory.kind {
+        MemoryKind::Unknown => String::new(),
+        kind => format!(" of {kind} memory"),
+    };
+    let place = if case.memory.kind == MemoryKind::DeviceHeap {
+        "in device code"
+    } else {
+        "before the context ends"
+    };
+    Some(Diagnosis::new(
+        format!(
+            "{}{memory} leaked in {}",
+            count(case.observed.leaked_bytes, "byte"),
+            count(case.reports, "allocation")
+        ),
+        case.dialect.host_code(format!("Free it {place}."), format!("{free}(pointer);")),
+    ))
+}

@@ -1,0 +1,72 @@
+use super::Rule;
+use crate::diagnose::Case;
+use crate::diagnose::diagnosis::Diagnosis;
+use crate::diagnose::memory::Placement;
+use crate::finding::Severity;
+use crate::report::{Access, Exception, Fault, Kind, Space, Status};
+use crate::text::count;
+
+pub(super) const RULE: Rule = Rule {
+    severity: Severity::Error,
+    title: "An address is not a multiple of the access size.",
+    explanation: r"
+A GPU loads and stores 2, 4, 8 or 16 bytes only at a multiple of that size. Allocations are
+aligned, so the fault comes from a cast after an offset: `float4` from `data + 1`, a `double`
+carved out of shared memory after an odd number of `int`s, or a packed struct.
+
+Round the offset up to the type's alignment, or use narrower accesses where the pointer is not
+aligned.
+",
+    check,
+};
+
+fn check(case: &Case<'_>) -> Option<Diagnosis> {
+    let without_address = match case.kind() {
+        Kind::Exception { exception } => *exception == Exception::MisalignedAddress,
+        Kind::Api(failure) => failure.status == Status::MisalignedAddress,
+        _ => false,
+    };
+    if without_address {
+        return Some(Diagnosis::new(
+            "A kernel used a misaligned address",
+            "Run it under `--tool memcheck`, which names the access.",
+        ));
+    }
+    let Access { operation, size, space, .. } =
+        case.access().filter(|access| access.fault == Fault::Misaligned)?;
+    let gate = match space {
+        Space::Shared => case.dialect.kernel_code(
+            format!("Start this array on a multiple of {size} bytes: put the widest type first, or round its offset up."),
+            format!("offset_in_bytes = (offset_in_bytes + {}) / {size} * {size};", size.saturating_sub(1)),
+        ),
+        _ => case.dialect.kernel_code(
+            format!("Make the {size}-byte access only on an aligned pointer, and use narrower ones otherwise."),
+            format!("bool aligned = reinterpret_cast<size_t>(pointer) % {size} == 0;"),
+        ),
+    };
+    let Some(span) = case.span() else {
+        return Some(Diagnosis::new(format!("Misaligned {operation}"), gate));
+    };
+    let excess = count(span.low.0 % size.max(1), "byte");
+    let inside = span.buffer().filter(|buffer| buffer.contains(span.low));
+    let diagnosis = Diagnosis::new(
+        format!(
+            "Misaligned {operation}: {size} bytes at an address {excess} past a multiple of {size}"
+        ),
+        gate,
+    )
+    .because(inside.map(|buffer| {
+        format!(
+            "the first is at byte {} of a buffer of {}",
+            span.low.0 - buffer.base.0,
+            buffer.size
+        )
+    }));
+    Some(if space == Space::Global && span.nearest().is_some() && span.buffer().is_none() {
+        diagnosis
+            .possible("a wild pointer, as no allocation is near", "print the pointer at the launch")
+            .in_memory(Placement::default())
+    } else {
+        diagnosis
+    })
+}

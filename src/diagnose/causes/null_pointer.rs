@@ -1,0 +1,56 @@
+use super::Rule;
+use crate::diagnose::Case;
+use crate::diagnose::address::Reading;
+use crate::diagnose::diagnosis::Diagnosis;
+use crate::diagnose::memory::Placement;
+use crate::evidence::MemoryKind;
+use crate::finding::Severity;
+
+pub(super) const RULE: Rule = Rule {
+    severity: Severity::Error,
+    title: "A kernel used a null pointer.",
+    explanation: r"
+The address is zero, or a small offset from it. Most often an allocation failed and its error was
+ignored; otherwise the pointer was never set, or a struct was copied before its member was.
+
+Check the result of every allocation, and the pointer before the launch.
+",
+    check,
+};
+
+fn check(case: &Case<'_>) -> Option<Diagnosis> {
+    let (access, span, Reading::Null) = case.stray_access()? else { return None };
+    let operation = access.operation;
+    let diagnosis = match &case.observed.failed_allocation {
+        Some(site) => Diagnosis::new(
+            format!("Null pointer {operation} after an allocation failed"),
+            case.dialect.host_code(
+                "Check the allocation's result, and do not launch if it failed.",
+                "cudaError_t status = cudaMalloc(&pointer, bytes);\nif (status != cudaSuccess) {\n  printf(\"%s\\n\", cudaGetErrorString(status));\n  abort();\n}",
+            ),
+        )
+        .because("an allocation failed earlier in the run, and the program went on".to_owned())
+        .relating("this allocation failed", Some(site).filter(|site| !site.function.is_empty())),
+        None => Diagnosis::new(
+            format!("Null pointer {operation}"),
+            case.dialect.host_code("Allocate or set the pointer before the launch.", "assert(pointer != nullptr);"),
+        ),
+    };
+    let diagnosis = match span.low.0 {
+        0 => diagnosis.because("the address is 0".to_owned()),
+        _ => diagnosis
+            .because(format!(
+                "{} is {} bytes from address 0",
+                span.low,
+                span.low.0.cast_signed().unsigned_abs()
+            ))
+            .likely(
+                "a small integer used as a pointer",
+                "print the kernel's pointer arguments at the launch",
+            ),
+    };
+    Some(
+        case.doubt_if_mixed(diagnosis)
+            .in_memory(Placement::proven(MemoryKind::None, "nothing is mapped there")),
+    )
+}

@@ -1,0 +1,37 @@
+use super::Rule;
+use crate::diagnose::Case;
+use crate::diagnose::caveats::pool_in_use;
+use crate::diagnose::diagnosis::Diagnosis;
+use crate::finding::Severity;
+use crate::report::Status;
+
+pub(super) const RULE: Rule = Rule {
+    severity: Severity::Error,
+    title: "An allocation failed.",
+    explanation: r"
+The size may be wrong (a negative number as `size_t`), memory may have leaked, or the device may be
+full. The sanitizer needs memory too. An allocator that frees its cache and retries triggers this
+report harmlessly: ignore that one in `sanalyze.toml`.
+
+Check the size, and handle the error.
+",
+    check,
+};
+
+fn check(case: &Case<'_>) -> Option<Diagnosis> {
+    let failure = case.failure().filter(|failure| failure.status == Status::OutOfMemory)?;
+    let gate = case.dialect.host_code(
+        "Check the size against what is free, and handle the error.",
+        "size_t free_bytes, total_bytes;\ncudaMemGetInfo(&free_bytes, &total_bytes);",
+    );
+    let retry = pool_in_use(case).map(|(library, _)| {
+        format!(
+            "{library} frees its cache and tries again, so this is harmless if the program went on."
+        )
+    });
+    Some(
+        Diagnosis::new(format!("{} ran out of memory", failure.function()), gate)
+            .because(case.driver_says())
+            .note(retry),
+    )
+}

@@ -1,0 +1,97 @@
+use super::Rule;
+use crate::diagnose::Case;
+use crate::diagnose::address::Reading;
+use crate::diagnose::diagnosis::{Diagnosis, RECORD_ALLOCATIONS};
+use crate::diagnose::memory::Placement;
+use crate::finding::Severity;
+use crate::report::{Access, Fault, Kind, StreamMisuse};
+use crate::text::count;
+
+pub(super) const RULE: Rule = Rule {
+    severity: Severity::Error,
+    title: "Memory was used after it was freed.",
+    explanation: r"
+A kernel got a pointer to a freed buffer, or one stream uses a buffer that another frees with
+nothing to order them. In a plain log the first case reads exactly like an overrun of a
+neighbouring buffer; only the allocations that `sanalyze run` records tell them apart.
+
+Free a buffer after its last use. Across streams, record an event after the use, and make the
+freeing stream wait for it.
+",
+    check,
+};
+
+fn check(case: &Case<'_>) -> Option<Diagnosis> {
+    match case.kind() {
+        Kind::StreamOrder { misuse: StreamMisuse::UseAfterFree }
+        | Kind::Access(Access { fault: Fault::AfterFree, .. }) => Some(across_streams(case)),
+        _ => stale_pointer(case).map(|diagnosis| case.doubt_if_mixed(diagnosis)),
+    }
+}
+
+fn across_streams(case: &Case<'_>) -> Diagnosis {
+    let gate = case.dialect.host_code(
+        "Make the freeing stream wait for the use.",
+        "cudaEventRecord(used, using_stream);\ncudaStreamWaitEvent(freeing_stream, used);\ncudaFreeAsync(pointer, freeing_stream);",
+    );
+    Diagnosis::new(
+        "A buffer is used on one stream and freed on another, with nothing to order them",
+        gate,
+    )
+    .or("Free it on the stream that uses it.")
+    .relating("freed here", case.stacks.memory_operation.iter().find(|frame| frame.is_users()))
+}
+
+fn stale_pointer(case: &Case<'_>) -> Option<Diagnosis> {
+    const GATE: &str =
+        "Free the buffer after the last kernel that uses it, or pass the pointer that replaced it.";
+    let (access, span, Reading::Plausible) = case.stray_access()? else { return None };
+    let from_first_thread = span.starts_with_first_thread();
+    let Some(recorded) = &span.recorded else {
+        // Buffers start on 256 bytes, and the first thread usually touches the first element.
+        let is_buffer_start = from_first_thread
+            && span.low.0 % 256 == 0
+            && span.nearest().is_some()
+            && span.buffer().is_none();
+        return is_buffer_start.then(|| {
+            Diagnosis::new(format!("Invalid {} at what looks like the start of a freed buffer", access.operation), GATE)
+                .because(format!("the first thread touches {}, which is aligned like a buffer and far from any live one", span.low))
+                .possible("a host pointer, or an index far out of range", RECORD_ALLOCATIONS)
+                .in_memory(Placement::default())
+        });
+    };
+    let freed = recorded.freed?;
+    let from_start = from_first_thread && span.low == freed.extent.base;
+    // An overrun starts at a live buffer's edge, and may go on into memory that was freed.
+    let at_live_edge = span.nearest().is_some_and(|live| live.gap(span.touched()) == 0);
+    if !from_start
+        && (at_live_edge
+            || case.observed.partial && span.buffer().is_some()
+            || !freed.extent.contains(span.high))
+    {
+        return None;
+    }
+    let size = count(freed.extent.size, "byte");
+    let memory = Placement::proven(
+        freed.memory,
+        format!("recorded as {size} of {} memory at {}", freed.memory, freed.extent.base),
+    );
+    let diagnosis = Diagnosis::new(
+        format!("Use after free: {} in a freed buffer of {size}", access.operation),
+        GATE,
+    )
+    .because(format!(
+        "the program freed that buffer; the first access is {} into it",
+        count(span.low.0 - freed.extent.base.0, "byte")
+    ))
+    .in_memory(Placement { allocation: Some(freed.extent), ..memory });
+    // Only a dead context shows that the buffer was not allocated after the report.
+    Some(if from_start && !at_live_edge && case.observed.ended_context {
+        diagnosis
+    } else {
+        diagnosis.likely(
+            "an index out of range that landed in freed memory",
+            "delay the free and run again",
+        )
+    })
+}

@@ -1,0 +1,109 @@
+//! What limits a finding, whatever its cause: pools, missing lines, and the sanitizer's own mistakes.
+
+use itertools::Itertools;
+
+use super::{Case, Cause};
+use crate::report::{BarrierFault, Kind, Library, Space};
+
+/// Libraries that divide CUDA's blocks themselves, and how to stop them.
+const POOLS: [(Library, &str); 4] = [
+    (Library::PyTorch, "PYTORCH_NO_CUDA_MEMORY_CACHING=1"),
+    (
+        Library::CuPy,
+        "cupy.cuda.set_allocator(None) and cupy.cuda.set_pinned_memory_allocator(None)",
+    ),
+    (Library::Rmm, "rmm::mr::cuda_memory_resource, or rmm.reinitialize(pool_allocator=False)"),
+    (Library::Xla, "XLA_PYTHON_CLIENT_ALLOCATOR=platform"),
+];
+
+pub fn for_case(case: &Case<'_>, cause: Cause) -> impl Iterator<Item = String> {
+    [
+        pool(case, cause),
+        line_information(case),
+        other_launches(case),
+        false_positive(case).map(|note| format!("NVIDIA documents false reports {note}.")),
+    ]
+    .into_iter()
+    .flatten()
+}
+
+/// The pool that the buffer may be a part of.
+pub fn pool_in_use(case: &Case<'_>) -> Option<(Library, &'static str)> {
+    let span = case.span();
+    let allocated_by = span.and_then(|span| span.leak.as_ref()?.library);
+    let size = span.and_then(|span| span.buffer()).map(|buffer| buffer.size);
+    POOLS.into_iter().find(|&(library, _)| {
+        // A block of any other size did not come from that pool.
+        let granule = if library == Library::PyTorch { 2 << 20 } else { 256 };
+        let is_block = size.is_none_or(|size| size % granule == 0);
+        let through_triton =
+            library == Library::PyTorch && size.is_some() && case.stacks.uses(Library::Triton);
+        is_block && (allocated_by == Some(library) || through_triton || case.stacks.uses(library))
+    })
+}
+
+fn pool(case: &Case<'_>, cause: Cause) -> Option<String> {
+    let hides = match cause {
+        Cause::OutOfBounds | Cause::UseAfterFree | Cause::IndexOverflow => {
+            "the allocation may be a block of its pool and not your array, and overruns inside a block go unseen"
+        }
+        Cause::Leak | Cause::UnusedMemory => "blocks that it keeps for reuse look leaked or unused",
+        Cause::UninitializedRead => {
+            "memory that it reuses looks initialized, so other such reads go unseen"
+        }
+        _ => return None,
+    };
+    let (library, switch) = pool_in_use(case)?;
+    Some(format!("{library} caches allocations: {hides}. Switch that off with {switch}."))
+}
+
+fn line_information(case: &Case<'_>) -> Option<String> {
+    let location = case.stacks.location();
+    if location.is_some_and(|frame| frame.line.is_some() || !frame.is_users()) || case.reports == 0
+    {
+        return None;
+    }
+    let on_device = !case.stacks.device.is_empty() || !case.stacks.sides.is_empty();
+    let flag = match location {
+        None => return None,
+        Some(_) if !on_device => "compile the host code with -g",
+        Some(_) => case.dialect.line_information_flag(),
+    };
+    Some(format!("The report has no source line: {flag}."))
+}
+
+fn other_launches(case: &Case<'_>) -> Option<String> {
+    let sites = &case.observed.launch_sites;
+    (sites.len() > 1)
+        .then(|| format!("It was launched from several places: {}.", sites.iter().join(", ")))
+}
+
+fn false_positive(case: &Case<'_>) -> Option<&'static str> {
+    let mentions = |word: &str| case.stacks.frames().any(|frame| frame.function.contains(word));
+    match case.kind() {
+        Kind::UninitializedCopy => {
+            Some("for struct padding copied to the host, and for IPC allocations")
+        }
+        Kind::Uninitialized { space: Space::Global, .. } if case.stacks.uses(Library::Cccl) => {
+            Some(
+                "for padding in Thrust's and CUB's reductions; CCCL suppresses these in its own tests",
+            )
+        }
+        Kind::Barrier { fault: BarrierFault::DivergentBlock } if mentions("cooperative_groups") => {
+            Some("of divergence for cooperative groups in code built by CUDA 13.0")
+        }
+        Kind::Race(_) if mentions("mbarrier") => {
+            Some("for mbarrier synchronization before sanitizer 2026.3")
+        }
+        Kind::Race(_) if mentions("ScatterToStriped") => {
+            Some("for the discard slot of CUB's ScatterToStriped")
+        }
+        Kind::Access(_) | Kind::Uninitialized { .. } if mentions("cp_async") => {
+            Some("for zero-filling cp.async before sanitizer 2026.4")
+        }
+        Kind::DriverMessage { message } if message.contains("IMEX") => {
+            Some("about IMEX channels with drivers 615.00 to 615.70")
+        }
+        _ => None,
+    }
+}

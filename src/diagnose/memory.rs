@@ -1,0 +1,180 @@
+//! Which kind of memory a finding is about, from the strongest evidence there is.
+
+use itertools::Itertools;
+
+use crate::evidence::MemoryKind;
+use crate::evidence::source::{SourceAllocation, Sources};
+use crate::group::{Observed, Origin, Span};
+use crate::report::{Access, Exception, Extent, Fault, Frame, Kind, Operation, Space};
+use crate::text::count;
+
+#[derive(Clone, Default)]
+pub struct Placement {
+    pub kind: MemoryKind,
+    /// Whether the run itself shows it, and not an inference.
+    pub proven: bool,
+    pub evidence: Option<String>,
+    pub allocation: Option<Extent>,
+    pub site: Option<Frame>,
+}
+
+impl Placement {
+    pub fn inferred(kind: MemoryKind, evidence: impl Into<String>) -> Self {
+        Self { kind, evidence: Some(evidence.into()), ..Self::default() }
+    }
+
+    pub fn proven(kind: MemoryKind, evidence: impl Into<String>) -> Self {
+        Self { proven: kind != MemoryKind::Unknown, ..Self::inferred(kind, evidence) }
+    }
+}
+
+pub fn place(observed: &Observed, sources: &Sources) -> Placement {
+    if let Some(stated) = from_address_space(&observed.kind) {
+        return stated;
+    }
+    let mut measured = observed.spans.iter().filter_map(|span| from_run(observed, span));
+    let first = measured.next();
+    if let Some(first) = &first
+        && let Some(other) = measured.find(|other| other.kind != first.kind)
+    {
+        return Placement::inferred(
+            MemoryKind::Unknown,
+            format!("the reports touch both {} and {} memory", first.kind, other.kind),
+        );
+    }
+    let mut placement = first.or_else(|| from_wording(&observed.kind)).unwrap_or_default();
+    let buffer = observed.spans.first().and_then(Span::buffer);
+    placement.allocation =
+        placement.allocation.or(buffer).filter(|_| observed.kind != Kind::UninitializedCopy);
+
+    let candidates = from_source(observed, sources).unwrap_or_default();
+    if placement.evidence.is_none()
+        && let Ok(kind) = candidates.iter().map(|allocation| allocation.memory).all_equal_value()
+    {
+        let calls = candidates
+            .iter()
+            .map(|allocation| format!("`{}` from {}", allocation.variable, allocation.call))
+            .join(", ");
+        placement = Placement {
+            allocation: placement.allocation,
+            ..Placement::inferred(kind, format!("the source has {calls}"))
+        };
+    }
+    if let (None, [only]) = (&placement.site, &candidates[..])
+        && only.memory == placement.kind
+    {
+        placement.site = Some(only.site.clone());
+    }
+    placement
+}
+
+fn from_address_space(kind: &Kind) -> Option<Placement> {
+    let (memory, evidence) = match kind {
+        Kind::Access(Access { device_heap: true, .. })
+        | Kind::Leak { device_heap: true }
+        | Kind::DeviceFree { .. } => {
+            (MemoryKind::DeviceHeap, "the report names the heap of device-side malloc")
+        }
+        Kind::Access(Access { space, .. })
+        | Kind::Uninitialized { space, .. }
+        | Kind::Unused { space, .. } => match space {
+            Space::Shared => (MemoryKind::Shared, "the report says __shared__"),
+            Space::Local => (MemoryKind::Local, "the report says __local__"),
+            Space::Global | Space::Other => return None,
+        },
+        Kind::Race(_) => (MemoryKind::Shared, "racecheck checks shared memory only"),
+        Kind::Exception { exception: Exception::StackOverflow } => {
+            (MemoryKind::Local, "a thread's stack is in local memory")
+        }
+        _ => return None,
+    };
+    Some(Placement::proven(memory, evidence))
+}
+
+/// Recorded allocations, then backtraces.
+fn from_run(observed: &Observed, span: &Span) -> Option<Placement> {
+    if let Some(kind) = span.recorded.as_ref().and_then(|recorded| recorded.reused) {
+        return Some(Placement::proven(
+            kind,
+            format!("several recorded buffers held {} in turn", span.low),
+        ));
+    }
+    let buffer = span.buffer()?;
+    let own = matches!(observed.kind, Kind::Leak { .. } | Kind::Unused { .. })
+        .then(|| Origin::new(buffer, &observed.stacks));
+    let origin = own.as_ref().or(span.leak.as_ref().filter(|leak| leak.extent == buffer));
+    let record = span
+        .recorded
+        .as_ref()
+        .and_then(|recorded| recorded.buffer)
+        .filter(|record| record.extent.gap(buffer) == 0 && record.extent.contains(buffer.base));
+    let size = count(buffer.size, "byte");
+    let placement = match (record, origin) {
+        (Some(record), _) if record.memory != MemoryKind::Unknown => Placement::proven(
+            record.memory,
+            format!("recorded as {size} of {} memory at {}", record.memory, buffer.base),
+        ),
+        (Some(_), _) if own.is_none() => Placement::proven(
+            MemoryKind::Unknown,
+            format!("the records of {} do not agree on one kind", buffer.base),
+        ),
+        (_, Some(Origin { memory, call: Some(call), .. })) => {
+            Placement::proven(*memory, format!("its allocation backtrace has {call}"))
+        }
+        (_, Some(_)) => Placement::default(),
+        _ => return None,
+    };
+    let site = origin.and_then(|origin| origin.site.clone());
+    let wording = || from_wording(&observed.kind);
+    let placement = placement.evidence.is_none().then(wording).flatten().unwrap_or(placement);
+    Some(Placement { allocation: Some(buffer), site, ..placement })
+}
+
+fn from_wording(kind: &Kind) -> Option<Placement> {
+    match kind {
+        Kind::Access(Access {
+            operation: Operation::SystemAtomic,
+            fault: Fault::NotAllowed,
+            ..
+        }) => Some(Placement::inferred(
+            MemoryKind::Pinned,
+            "the sanitizer refuses system-scope atomics only on memory that cannot migrate",
+        )),
+        Kind::Access(Access { fault: Fault::BeforeAllocation | Fault::AfterFree, .. })
+        | Kind::StreamOrder { .. } => {
+            Some(Placement::inferred(MemoryKind::Device, "a stream-ordered allocation"))
+        }
+        _ => None,
+    }
+}
+
+/// The allocations of all the pointers that the faulting launch or call was given, or nothing.
+fn from_source(observed: &Observed, sources: &Sources) -> Option<Vec<SourceAllocation>> {
+    let stacks = &observed.stacks;
+    let (callee, argument) = match &observed.kind {
+        Kind::Api(failure) if failure.is_free() => (failure.function(), 0),
+        Kind::UninitializedCopy => ("cudaMemcpy", 1),
+        Kind::Access(_) | Kind::Uninitialized { .. } => {
+            let arguments = sources.argument_allocations(stacks.launch_site()?, ">>>")?;
+            let parameters =
+                stacks.kernel_parameters().filter(|parameters| parameters.len() == arguments.len());
+            let is_number = |at: usize| {
+                parameters.as_ref().is_some_and(|parameters| is_arithmetic(parameters[at]))
+            };
+            return arguments
+                .into_iter()
+                .enumerate()
+                .filter(|(at, _)| !is_number(*at))
+                .map(|(_, allocation)| allocation)
+                .collect();
+        }
+        _ => return None,
+    };
+    Some(vec![sources.argument_allocations(stacks.caller()?, callee)?.into_iter().nth(argument)??])
+}
+
+fn is_arithmetic(parameter: &str) -> bool {
+    let words =
+        ["unsigned", "signed", "char", "short", "int", "long", "float", "double", "bool", "__half"];
+    parameter.split(' ').all(|word| words.contains(&word))
+}

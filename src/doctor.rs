@@ -1,0 +1,38 @@
+//! Checks toolchains for known hazards. The result takes the same road as a log's.
+
+use strum::IntoEnumIterator;
+
+use crate::evidence::toolchain::{Hazard, Toolchain};
+use crate::group::{Digest, Group};
+use crate::problem::{Problem, ProblemKind};
+use crate::report::Kind;
+use crate::text::Text;
+
+/// Each toolchain comes with the name of what it builds. A hazard is one finding for all of them.
+pub fn examine(toolchains: &[(Text, Toolchain)]) -> Digest {
+    let mut digest = Digest::default();
+    for (name, toolchain) in toolchains {
+        for hazard in Hazard::iter() {
+            match toolchain.is_exposed(hazard) {
+                Ok(false) => {}
+                Ok(true) => {
+                    let mut group = Group::unreported(Kind::Toolchain { hazard }, None, b"", name);
+                    group.observed.toolchain = Some(toolchain.clone());
+                    digest.insert(group);
+                }
+                Err(option) => {
+                    digest.problems.insert(Problem {
+                        input: name.clone(),
+                        kind: ProblemKind::Undetermined,
+                        detail: Some(Text::new(option)),
+                    });
+                }
+            }
+        }
+        let description = toolchain.describe();
+        digest
+            .notes
+            .extend((!description.is_empty()).then(|| format!("Checked {description}.").into()));
+    }
+    digest
+}

@@ -1,0 +1,137 @@
+//! The little that is read out of source text. It is a hint, and never confirms a cause.
+
+use itertools::Itertools;
+
+use super::{SourceFile, Sources};
+use crate::evidence::MemoryKind;
+use crate::evidence::allocations::ALLOCATORS;
+use crate::report::Frame;
+
+const STATEMENT_LINES: u32 = 6;
+const FUNCTION_LINES: usize = 300;
+
+#[derive(Clone, Debug)]
+pub struct SourceAllocation {
+    pub variable: String,
+    pub call: &'static str,
+    pub memory: MemoryKind,
+    pub site: Frame,
+}
+
+impl Sources {
+    /// For each argument of the call or launch at `frame`, its allocation in the same function.
+    /// The `callee` of a launch is `>>>`.
+    pub fn argument_allocations(
+        &self,
+        frame: &Frame,
+        callee: &str,
+    ) -> Option<Vec<Option<SourceAllocation>>> {
+        let (file, line) = (self.file(frame)?, frame.line?);
+        file.line(line).filter(|text| text.contains(callee) || text.contains("<<<"))?;
+        let statement = (line..line.saturating_add(STATEMENT_LINES))
+            .filter_map(|number| file.line(number))
+            .join(" ");
+        let arguments = arguments(statement.split_once(callee)?.1)?;
+        Some(
+            arguments
+                .into_iter()
+                .map(|argument| file.allocation_before(frame, first_name(argument)?))
+                .collect(),
+        )
+    }
+
+    /// The subscript on the frame's line, if all the subscripts there are the same.
+    pub fn subscript(&self, frame: &Frame) -> Option<&str> {
+        let subscripts = self
+            .line(frame)?
+            .split('[')
+            .skip(1)
+            .map(|rest| rest.split_once(']').map(|(inside, _)| inside.trim()));
+        let is_plain = |text: &&str| {
+            text.contains(char::is_alphabetic)
+                && text.chars().all(|c| c.is_ascii_alphanumeric() || " _.+-*()".contains(c))
+                && !["++", "--"].iter().any(|effect| text.contains(effect))
+        };
+        subscripts.dedup().exactly_one().ok()?.filter(is_plain)
+    }
+}
+
+impl SourceFile {
+    /// Gives up if the variable is assigned, or allocated as two kinds of memory.
+    fn allocation_before(&self, frame: &Frame, variable: &str) -> Option<SourceAllocation> {
+        let earlier = (1..frame.line?)
+            .rev()
+            .take(FUNCTION_LINES)
+            .filter_map(|number| Some((number, code(self.line(number)?))));
+        let mut found = Vec::new();
+        for (number, text) in earlier.take_while(|(_, text)| !text.starts_with('}')) {
+            let allocation = ALLOCATORS.iter().find(|(call, _)| {
+                let first_argument =
+                    text.split_once(call).and_then(|(_, rest)| arguments(rest)?.into_iter().next());
+                first_argument.and_then(|argument| names(argument).last()) == Some(variable)
+            });
+            match allocation {
+                Some(&(call, memory)) => {
+                    found.push(SourceAllocation {
+                        variable: variable.into(),
+                        call,
+                        memory,
+                        site: Frame { line: Some(number), ..frame.clone() },
+                    });
+                }
+                None if found.is_empty() && assigns(text, variable) => return None,
+                None => {}
+            }
+        }
+        found
+            .iter()
+            .map(|allocation| allocation.memory)
+            .all_equal()
+            .then(|| found.into_iter().next())?
+    }
+}
+
+fn code(line: &str) -> &str {
+    line.split("//").next().unwrap_or(line)
+}
+
+fn names(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|name| !name.is_empty())
+}
+
+/// The variable in `buffer` or `buffer + offset`.
+fn first_name(argument: &str) -> Option<&str> {
+    let name = argument.split(['+', '-']).next()?.trim();
+    names(name).next().filter(|first| *first == name && !argument.contains("->"))
+}
+
+fn assigns(text: &str, variable: &str) -> bool {
+    let is_target = |left: &str| {
+        left.trim_end().strip_suffix(variable).is_some_and(|before| {
+            !before.ends_with(|c: char| c == '*' || c == '_' || c.is_alphanumeric())
+        })
+    };
+    text.split('=').rev().skip(1).any(is_target)
+        || (text.contains("swap") && names(text).contains(&variable))
+}
+
+/// The arguments in the parentheses that `text` starts with.
+fn arguments(text: &str) -> Option<Vec<&str>> {
+    let text = text.trim_start().strip_prefix('(')?;
+    let (mut found, mut depth, mut start) = (Vec::new(), 0_u32, 0);
+    for (at, character) in text.char_indices() {
+        match character {
+            ',' | ')' if depth == 0 => {
+                found.push(text[start..at].trim());
+                start = at + 1;
+                if character == ')' {
+                    return Some(found);
+                }
+            }
+            '(' | '[' | '{' => depth += 1,
+            ')' | ']' | '}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    None
+}

@@ -1,0 +1,132 @@
+//! Reads a toolkit's versions from its headers. No compiler is ever run.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use super::{HostCompiler, Toolchain, Version};
+
+/// The directories where a toolkit's programs may be, in order of preference.
+pub fn program_directories() -> Vec<PathBuf> {
+    let mut directories: Vec<_> = env::var_os("PATH").iter().flat_map(env::split_paths).collect();
+    let roots = ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CONDA_PREFIX"]
+        .into_iter()
+        .filter_map(env::var_os)
+        .map(PathBuf::from);
+    directories.extend(
+        roots.chain(["/usr/local/cuda".into(), "/opt/cuda".into()]).map(|root| root.join("bin")),
+    );
+    directories
+}
+
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let name = format!("{name}{}", env::consts::EXE_SUFFIX);
+    program_directories()
+        .into_iter()
+        .map(|directory| directory.join(&name))
+        .find(|path| path.is_file())
+}
+
+/// The toolchain that a plain `nvcc` would be on this machine.
+pub fn local() -> Option<Toolchain> {
+    let nvcc = env::var_os("CUDACXX")
+        .map(PathBuf::from)
+        .filter(|path| path.is_file())
+        .or_else(|| find_program("nvcc"))?;
+    let named = ["NVCC_CCBIN", "CUDAHOSTCXX"]
+        .into_iter()
+        .find_map(|variable| env::var_os(variable).filter(|path| !path.is_empty()));
+    let host_compiler =
+        named.map_or(Some(default_host_compiler(&nvcc)), |path| host_compiler(Path::new(&path)));
+    Some(Toolchain { host_compiler, ..read_versions(&nvcc, &[]) })
+}
+
+/// `includes` come before the toolkit's own headers, as they do for the compiler.
+pub fn read_versions(nvcc: &Path, includes: &[PathBuf]) -> Toolchain {
+    let own = toolkit_includes(nvcc);
+    let runtime = own.iter().find_map(|directory| {
+        defined_number(&directory.join("cuda_runtime_api.h"), "CUDART_VERSION")
+    });
+    Toolchain {
+        nvcc: runtime.map(|number| Version(number / 1000, number % 1000 / 10, 0)),
+        cccl: includes.iter().chain(&own).find_map(|directory| cccl_version(directory)),
+        ..Toolchain::default()
+    }
+}
+
+fn toolkit_includes(nvcc: &Path) -> Vec<PathBuf> {
+    let Some(root) =
+        fs::canonicalize(nvcc).ok().and_then(|path| Some(path.parent()?.parent()?.to_owned()))
+    else {
+        return Vec::new();
+    };
+    let targets = fs::read_dir(root.join("targets"))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|target| target.path());
+    targets
+        .chain([root.clone()])
+        .flat_map(|base| [base.join("include"), base.join("include/cccl")])
+        .collect()
+}
+
+fn cccl_version(directory: &Path) -> Option<Version> {
+    let number = defined_number(&directory.join("cuda/std/__cccl/version.h"), "CCCL_VERSION")
+        .or_else(|| {
+            defined_number(
+                &directory.join("cuda/std/detail/__config"),
+                "_LIBCUDACXX_CUDA_API_VERSION",
+            )
+        })?;
+    Some(Version(number / 1_000_000, number / 1000 % 1000, number % 1000))
+}
+
+fn defined_number(header: &Path, name: &str) -> Option<u32> {
+    read_small(header)?
+        .lines()
+        .filter_map(definition)
+        .find(|(defined, _)| *defined == name)?
+        .1
+        .parse()
+        .ok()
+}
+
+/// A compilation database may name anything, a pipe or a device too.
+pub fn read_small(path: &Path) -> Option<String> {
+    fs::metadata(path).ok().filter(|file| file.is_file() && file.len() < 16 << 20)?;
+    crate::stored::read_text(path).ok()
+}
+
+/// The name and first value in `#define NAME VALUE`.
+pub fn definition(line: &str) -> Option<(&str, &str)> {
+    let mut words = line.trim_start().strip_prefix('#')?.split_whitespace();
+    (words.next()? == "define").then_some((words.next()?, words.next().unwrap_or_default()))
+}
+
+pub fn default_host_compiler(nvcc: &Path) -> HostCompiler {
+    if nvcc.extension().is_some_and(|extension| extension == "exe") {
+        HostCompiler::Msvc
+    } else {
+        HostCompiler::Gcc
+    }
+}
+
+/// By name; `c++` and the like by the name that they link to.
+pub fn host_compiler(path: &Path) -> Option<HostCompiler> {
+    let by_name = |path: &Path| match crate::text::base_name(&path.to_string_lossy()).to_lowercase()
+    {
+        name if name.contains("clang") => Some(HostCompiler::Clang),
+        name if name.contains("g++") || name.contains("gcc") || name.contains("-gnu-c") => {
+            Some(HostCompiler::Gcc)
+        }
+        name if name == "cl" || name == "cl.exe" => Some(HostCompiler::Msvc),
+        _ => None,
+    };
+    by_name(path).or_else(|| {
+        by_name(
+            &fs::canonicalize(path)
+                .ok()
+                .or_else(|| find_program(path.to_str()?)?.canonicalize().ok())?,
+        )
+    })
+}

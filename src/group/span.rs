@@ -1,0 +1,162 @@
+//! A cluster of reported addresses, and the allocations around it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::evidence::MemoryKind;
+use crate::evidence::allocations::{Recorded, allocator};
+use crate::report::{Address, Extent, Frame, Library, Report, Stacks, Thread};
+use crate::text::Text;
+
+/// The driver packs small buffers of one kind into blocks of this size.
+const BLOCK: u64 = 2 << 20;
+const ALIGNMENT: u64 = 512;
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Span {
+    pub low: Address,
+    pub high: Address,
+    /// Bytes touched at each address.
+    pub width: u64,
+    /// The largest step that reaches every address; zero if there is only one.
+    pub stride: u64,
+    pub reports: u64,
+    /// The thread that touched `low`.
+    pub thread: Option<Thread>,
+    /// The nearest allocation that starts at or before an address.
+    pub below: Option<Extent>,
+    /// The nearest that starts after one. "Nearest" can switch in the middle of an overrun.
+    pub above: Option<Extent>,
+    pub leak: Option<Origin>,
+    pub recorded: Option<Recorded>,
+}
+
+/// An allocation as a leak backtrace describes it.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Origin {
+    pub extent: Extent,
+    pub memory: MemoryKind,
+    pub call: Option<Text>,
+    pub site: Option<Frame>,
+    pub library: Option<Library>,
+}
+
+impl Origin {
+    pub fn new(extent: Extent, stacks: &Stacks) -> Self {
+        let (memory, call) = allocator(&stacks.host)
+            .map_or((MemoryKind::Unknown, None), |(memory, call)| (memory, Some(call.into())));
+        Self {
+            extent,
+            memory,
+            call,
+            site: stacks.caller().cloned(),
+            library: stacks.calling_library(),
+        }
+    }
+}
+
+impl Span {
+    pub(super) fn new(address: Address, report: &Report) -> Self {
+        Self {
+            low: address,
+            high: address,
+            width: report.kind.width(),
+            stride: 0,
+            reports: 1,
+            thread: report.thread,
+            below: report.allocation.filter(|allocation| allocation.base <= address),
+            above: report.allocation.filter(|allocation| allocation.base > address),
+            leak: None,
+            recorded: None,
+        }
+    }
+
+    /// Takes the address in, unless it belongs to another buffer or process.
+    #[inline]
+    pub(super) fn extend(&mut self, address: Address, report: &Report) -> bool {
+        let gap = self.touched().gap(Extent { base: address, size: self.width });
+        match report.allocation {
+            Some(_) if report.allocation == self.below || report.allocation == self.above => {}
+            Some(_) if gap >= BLOCK => return false,
+            Some(other) if other.base > address && self.above.is_none() && self.continues(gap) => {
+                self.above = Some(other)
+            }
+            Some(other) if other.base <= address && self.below.is_none() && self.continues(gap) => {
+                self.below = Some(other)
+            }
+            // One overrun can pass through small neighbours, where nothing is reported.
+            Some(other) if self.below.and(self.above).is_some() && gap <= other.size => {}
+            Some(_) => return false,
+            None if gap >= BLOCK => return false,
+            None => {}
+        }
+        self.reports += 1;
+        self.stride = gcd(address.0.abs_diff(self.low.0), self.stride);
+        self.high = self.high.max(address);
+        if address < self.low {
+            (self.low, self.thread) = (address, report.thread);
+        }
+        true
+    }
+
+    /// Threads report in any order, so an overrun may be met from both ends of the padding.
+    fn continues(&self, gap: u64) -> bool {
+        gap < ALIGNMENT.max(self.stride)
+    }
+
+    pub fn starts_with_first_thread(&self) -> bool {
+        self.thread.is_some_and(Thread::is_first)
+    }
+
+    pub fn touched(&self) -> Extent {
+        Extent {
+            base: self.low,
+            size: (self.high.0.saturating_sub(self.low.0)).saturating_add(self.width),
+        }
+    }
+
+    /// The closest allocation that anything names, however far away.
+    pub fn nearest(&self) -> Option<Extent> {
+        let recorded =
+            self.recorded.as_ref().and_then(|recorded| recorded.buffer).map(|buffer| buffer.extent);
+        let leaked = self.leak.as_ref().map(|leak| leak.extent);
+        let candidates = [self.below, self.above, recorded, leaked].into_iter().flatten();
+        candidates.min_by_key(|extent| self.remoteness(*extent))
+    }
+
+    /// The nearest allocation, if it is close enough to be the buffer that the code meant.
+    pub fn buffer(&self) -> Option<Extent> {
+        self.nearest().filter(|extent| extent.gap(self.touched()) <= extent.size.max(BLOCK / 2))
+    }
+
+    /// Orders allocations by how likely they are the one meant: inside, then close, then below.
+    pub fn remoteness(&self, extent: Extent) -> (bool, u64, bool) {
+        (!extent.contains(self.low), extent.gap(self.touched()), extent.base > self.low)
+    }
+
+    /// After a fault the leak check lists every live allocation; this keeps the one that matters.
+    pub(super) fn offer_leak(&mut self, extent: Extent, stacks: &Stacks) {
+        let is_better = match (&self.leak, self.nearest()) {
+            (None, Some(named)) => extent == named,
+            (Some(_), Some(best)) => {
+                self.below.or(self.above).is_none()
+                    && self.remoteness(extent) < self.remoteness(best)
+            }
+            (_, None) => true,
+        };
+        if is_better {
+            self.leak = Some(Origin::new(extent, stacks));
+        }
+    }
+}
+
+fn gcd(mut a: u64, mut b: u64) -> u64 {
+    // Strides are nearly always powers of two, which need no division.
+    if b.is_power_of_two() && a & (b - 1) == 0 {
+        return b;
+    }
+    while b != 0 {
+        (a, b) = (b, a % b);
+    }
+    a
+}

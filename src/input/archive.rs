@@ -1,0 +1,78 @@
+//! Zip archives. They are unpacked and read as a directory, so that saved runs in them stay whole.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
+
+use foldhash::HashSet;
+use zip::ZipArchive;
+
+use super::content::{Part, Reader};
+use super::{Item, walk};
+use crate::error::Error;
+use crate::group::Digest;
+use crate::limits;
+use crate::problem::ProblemKind;
+use crate::text::Text;
+
+impl Reader<'_> {
+    pub fn zip(self, bytes: &mut dyn Read, item: &Item) -> Result<Vec<Part>, Error> {
+        let scratch =
+            tempfile::tempdir().map_err(|error| Error::write(&std::env::temp_dir(), error))?;
+        let problem = |kind, detail: Option<String>| {
+            Digest::with_problem(&item.name, kind, detail.map(Text::from)).into()
+        };
+        let mut parts = Vec::new();
+        match unpack(bytes, scratch.path()) {
+            Ok(true) => {}
+            Ok(false) => parts.push(problem(ProblemKind::OverLimit, Some("archive size".into()))),
+            Err(error) => parts.push(problem(ProblemKind::Damaged, Some(error.to_string()))),
+        }
+        for entry in walk(scratch.path(), &item.name)? {
+            parts.extend(self.item(&entry, None)?);
+        }
+        if parts.is_empty() && item.was_named {
+            parts.push(problem(ProblemKind::NoOutput, None));
+        }
+        Ok(parts)
+    }
+}
+
+/// Returns whether everything fitted in the limit. Links are written as plain files.
+fn unpack(bytes: &mut dyn Read, directory: &Path) -> io::Result<bool> {
+    // The index is at the end, and a pipe cannot seek.
+    let mut spooled = tempfile::tempfile()?;
+    io::copy(&mut bytes.take(limits::ARCHIVE_BYTES), &mut spooled)?;
+    let mut archive = ZipArchive::new(spooled)?;
+    let names: Vec<String> = (0..archive.len())
+        .filter_map(|index| {
+            Some(archive.by_index_raw(index).ok()?.mangled_name().ok()?.to_str()?.to_owned())
+        })
+        .collect();
+    let jobs: HashSet<_> = names.iter().filter_map(|name| whole_job(name)).collect();
+    let mut room = limits::ARCHIVE_BYTES;
+    for index in 0..archive.len() {
+        let entry = archive.by_index(index)?;
+        let inner = entry.mangled_name()?;
+        let is_step_of_a_job =
+            inner.parent().and_then(Path::to_str).is_some_and(|folder| jobs.contains(folder));
+        if entry.is_dir() || is_step_of_a_job {
+            continue;
+        }
+        if entry.size() > room {
+            return Ok(false);
+        }
+        room -= entry.size();
+        let path = directory.join(inner);
+        fs::create_dir_all(path.parent().unwrap_or(directory))?;
+        let size = entry.size();
+        io::copy(&mut entry.take(size + 1), &mut File::create(path)?)?;
+    }
+    Ok(true)
+}
+
+/// GitHub's download has each job twice: whole as `0_job.txt`, and step by step under `job/`.
+fn whole_job(name: &str) -> Option<&str> {
+    let (number, job) = name.strip_suffix(".txt")?.split_once('_')?;
+    number.parse::<u32>().ok().map(|_| job)
+}

@@ -1,0 +1,147 @@
+//! Tells what a stream of bytes holds, and reads it.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use flate2::read::MultiGzDecoder;
+
+use super::progress::Progress;
+use super::{Item, json};
+use crate::error::Error;
+use crate::group::{Collector, Digest, Leaks};
+use crate::parse::{self, Echo};
+use crate::problem::ProblemKind;
+use crate::text::Text;
+use crate::{limits, stored};
+
+const MAGIC_BYTES: u64 = 6;
+
+/// The text or the XML of one input.
+pub struct Part {
+    pub digest: Digest,
+    pub fingerprints: Vec<u64>,
+    pub is_xml: bool,
+}
+
+impl From<Digest> for Part {
+    fn from(digest: Digest) -> Self {
+        Self { digest, fingerprints: Vec::new(), is_xml: false }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Reader<'a> {
+    pub progress: &'a Progress,
+    /// How many archives this is inside.
+    pub depth: usize,
+}
+
+impl Reader<'_> {
+    /// No parts means an unrelated file.
+    pub fn content(
+        self,
+        bytes: &mut dyn Read,
+        item: &Item,
+        echo: Option<Echo<'_>>,
+    ) -> Result<Vec<Part>, Error> {
+        let problem = |kind, detail: &str| {
+            Ok(vec![Digest::with_problem(&item.name, kind, Some(Text::new(detail))).into()])
+        };
+        if self.depth > limits::ARCHIVE_DEPTH {
+            return problem(ProblemKind::OverLimit, "archive nesting");
+        }
+        let unreadable = |error| Error::read(Path::new(&*item.name), error);
+        let mut magic = Vec::new();
+        match bytes.take(MAGIC_BYTES).read_to_end(&mut magic) {
+            Err(error) if self.depth == 0 => return Err(unreadable(error)),
+            Err(error) => return problem(ProblemKind::Damaged, &error.to_string()),
+            Ok(_) => {}
+        }
+        let mut bytes = magic.as_slice().chain(bytes);
+        let inner = Self { depth: self.depth + 1, ..self };
+        match magic[..] {
+            [0x1f, 0x8b, ..] => inner.content(&mut MultiGzDecoder::new(bytes), item, echo),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+                inner.content(&mut zstd::Decoder::new(bytes).map_err(unreadable)?, item, echo)
+            }
+            [b'P', b'K', 3, 4, ..] => inner.zip(&mut bytes, item),
+            [0xfd, b'7', b'z', b'X', b'Z', 0] | [b'B', b'Z', b'h', _, b'1', b'A']
+                if item.was_named || item.name.contains(".log.") =>
+            {
+                Err(Error::new(
+                    format!("{} is compressed with xz or bzip2", item.name),
+                    "unpack it first: `xzcat FILE | sanalyze`, or `bzcat`",
+                ))
+            }
+            _ if is_saved_records(&magic) && item.was_named => Err(Error::new(
+                format!(
+                    "{} is binary, like the records that compute-sanitizer --save writes",
+                    item.name
+                ),
+                "print it as text with `compute-sanitizer --read FILE | sanalyze`, or add --xml when saving",
+            )),
+            _ => text(stored::decode(bytes), item, echo),
+        }
+    }
+}
+
+/// `--save` writes length-prefixed records, with no magic number. No text starts with these bytes.
+fn is_saved_records(start: &[u8]) -> bool {
+    matches!(start, [_, _, 0, 0, ..] if start.iter().any(|&byte| byte != 0))
+}
+
+fn text(decoded: impl Read, item: &Item, echo: Option<Echo<'_>>) -> Result<Vec<Part>, Error> {
+    let mut decoded = io::BufReader::with_capacity(json::HEAD_BYTES, decoded);
+    let (head, failure) = json::head(&mut decoded);
+    let text = head.as_slice().chain(Failing(failure)).chain(decoded);
+    if json::is_report(&head) {
+        return Ok(vec![json::read(text, &item.name)?.into()]);
+    }
+    let (parts, is_related) = log(text, &item.name, Leaks::Report, echo);
+    Ok(if is_related || item.was_named { parts } else { Vec::new() })
+}
+
+/// Replays an error that was met while looking ahead.
+struct Failing(Option<io::Error>);
+
+impl Read for Failing {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        self.0.take().map_or(Ok(0), Err)
+    }
+}
+
+/// Also returns whether this is a log, and not some other file that may quote one.
+fn log(text: impl Read, name: &Text, leaks: Leaks, echo: Option<Echo<'_>>) -> (Vec<Part>, bool) {
+    let (mut from_text, mut from_xml) = (Collector::new(name, leaks), Collector::new(name, leaks));
+    let marked = parse::parse(text, &mut from_text, &mut from_xml, echo);
+    let mut parts = Vec::from([(from_text, false), (from_xml, true)].map(|(collector, is_xml)| {
+        let (digest, fingerprints) = collector.finish();
+        Part { digest, fingerprints, is_xml }
+    }));
+    parts.retain(|Part { digest, fingerprints, .. }| {
+        !fingerprints.is_empty()
+            || !digest.groups.is_empty()
+            || !digest.problems.is_empty()
+            || digest.counts.not_printed > 0
+    });
+    // Damage may have hidden the marks. Only a build log has findings with no reports.
+    let is_related = marked
+        || parts.iter().any(|Part { digest, .. }| {
+            digest.problems.iter().any(|problem| problem.kind == ProblemKind::Damaged)
+                || (digest.counts.parsed == 0 && !digest.groups.is_empty())
+        });
+    if parts.iter().all(|part| part.fingerprints.is_empty() && part.digest.problems.is_empty()) {
+        parts.push(Digest::with_problem(name, ProblemKind::NoOutput, None).into());
+    }
+    (parts, is_related)
+}
+
+/// One plain log, as text or XML.
+pub fn read_log(bytes: impl Read, name: &Text, leaks: Leaks) -> Digest {
+    let mut digest = Digest::default();
+    log(stored::decode(bytes), name, leaks, None)
+        .0
+        .into_iter()
+        .for_each(|part| digest.merge(part.digest));
+    digest
+}

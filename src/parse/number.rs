@@ -1,0 +1,66 @@
+//! Numbers as the sanitizer prints them, in any locale.
+
+use nom::bytes::complete::tag;
+use nom::character::complete::{char, space0, u32 as plain};
+use nom::sequence::{delimited, preceded};
+use nom::{Err, IResult, Parser};
+
+pub type Parsed<'a, T> = IResult<&'a [u8], T, ()>;
+
+/// The last is what a no-break space in a legacy encoding has been decoded to.
+const SEPARATORS: [&str; 8] = [",", ".", " ", "'", "\u{a0}", "\u{202f}", "\u{2019}", "\u{fffd}"];
+
+/// A decimal integer, with or without separators between its groups of digits.
+pub fn decimal(input: &[u8]) -> Parsed<'_, u64> {
+    let (mut rest, mut value) = digits::<10>(input, 0)?;
+    while let Some(group) = next_group(rest) {
+        (rest, value) = digits::<10>(group, value)?;
+    }
+    Ok((rest, value))
+}
+
+fn next_group(input: &[u8]) -> Option<&[u8]> {
+    if input.get(1).is_none_or(u8::is_ascii_alphabetic) {
+        return None;
+    }
+    let group = SEPARATORS.iter().find_map(|separator| input.strip_prefix(separator.as_bytes()))?;
+    // Indian grouping has pairs.
+    matches!(group.iter().take_while(|byte| byte.is_ascii_digit()).count(), 2 | 3).then_some(group)
+}
+
+pub fn hex(input: &[u8]) -> Parsed<'_, u64> {
+    preceded(tag("0x"), |rest| digits::<16>(rest, 0)).parse_complete(input)
+}
+
+/// `(1,2,3)`.
+pub fn coordinates(input: &[u8]) -> Parsed<'_, [u32; 3]> {
+    let next = || preceded((char(','), space0), plain);
+    delimited(char('('), (plain, next(), next()), char(')')).map(Into::into).parse_complete(input)
+}
+
+/// Appends digits to `value`. Addresses are most of a flood, and a table reads them fastest.
+#[inline]
+fn digits<const RADIX: u8>(input: &[u8], mut value: u64) -> Parsed<'_, u64> {
+    const VALUES: [u8; 256] = {
+        let mut values = [u8::MAX; 256];
+        let mut byte = 0;
+        while byte < 128 {
+            if let Some(digit) = (byte as u8 as char).to_digit(16) {
+                values[byte] = digit as u8;
+            }
+            byte += 1;
+        }
+        values
+    };
+    let mut length = 0;
+    for digit in
+        input.iter().map(|&byte| VALUES[usize::from(byte)]).take_while(|&digit| digit < RADIX)
+    {
+        value = value
+            .checked_mul(RADIX.into())
+            .and_then(|value| value.checked_add(digit.into()))
+            .ok_or(Err::Error(()))?;
+        length += 1;
+    }
+    if length == 0 { Err(Err::Error(())) } else { Ok((&input[length..], value)) }
+}

@@ -1,0 +1,201 @@
+//! What one line of sanitizer text means, once its prefix is gone.
+//!
+//! Indentation is not used to tell lines apart, since pasting loses it.
+
+use bstr::ByteSlice;
+use nom::Parser;
+use nom::branch::alt;
+use nom::bytes::complete::{tag, take_until};
+use nom::combinator::{eof, opt, rest, value};
+use nom::sequence::{delimited, preceded, terminated};
+
+use crate::parse::grammar::{self, Headline};
+use crate::parse::number::{Parsed, coordinates, decimal, hex};
+use crate::problem::ProblemKind;
+use crate::report::{Address, Extent, Fault, Operation, Thread};
+
+/// A line that continues a report.
+#[derive(Clone, Copy)]
+pub enum Detail<'a> {
+    At(&'a [u8]),
+    DeviceFrame(&'a [u8]),
+    HostFrame(&'a [u8]),
+    /// Before 2025.1 a host frame's module has a line of its own.
+    Module(&'a [u8]),
+    Backtrace {
+        at_launch: bool,
+    },
+    Thread(Thread),
+    Address(Address, Option<Fault>),
+    Nearest(Extent),
+    DeviceHeap,
+    Side {
+        operation: Operation,
+        place: &'a [u8],
+        block_rank: Option<u64>,
+    },
+    Unwritten(u64),
+    Values,
+}
+
+/// A line that ends the report before it.
+pub enum Statement<'a> {
+    Banner,
+    Headline(Headline<'a>),
+    Summary {
+        errors: u64,
+    },
+    LeakSummary {
+        allocations: u64,
+    },
+    NotPrinted(u64),
+    /// The start of a launch dump or a trace.
+    Information,
+    /// The tool's word on itself. The summary counts those that come from inside the program.
+    Notice {
+        kind: ProblemKind,
+        counted: bool,
+    },
+}
+
+#[inline]
+pub fn detail(line: &[u8]) -> Option<Detail<'_>> {
+    let parsed = match line.first()? {
+        b'H' => preceded(tag("Host Frame:"), rest).map(Detail::HostFrame).parse_complete(line),
+        b'D' => preceded(tag("Device Frame:"), rest).map(Detail::DeviceFrame).parse_complete(line),
+        b'S' => backtrace(line),
+        b'b' => thread(line),
+        b'a' => {
+            alt((preceded(tag("at "), rest).map(Detail::At), preceded(tag("and "), continuation)))
+                .parse_complete(line)
+        }
+        b'i' => preceded(tag("in"), alt((preceded(tag(" "), rest), eof)))
+            .map(Detail::Module)
+            .parse_complete(line),
+        b'A' | b'B' | b'U' | b'd' => alt((address, hazard_side)).parse_complete(line),
+        b'R' | b'W' => hazard_side(line),
+        b'N' => preceded(tag("Not written "), decimal).map(Detail::Unwritten).parse_complete(line),
+        b'C' => value(Detail::Values, tag("Current Value")).parse_complete(line),
+        _ => return None,
+    };
+    parsed.ok().map(|(_, detail)| detail)
+}
+
+fn backtrace(line: &[u8]) -> Parsed<'_, Detail<'_>> {
+    preceded(tag("Saved host backtrace"), rest)
+        .map(|when: &[u8]| Detail::Backtrace { at_launch: when.ends_with(b"launch time") })
+        .parse_complete(line)
+}
+
+fn thread(line: &[u8]) -> Parsed<'_, Detail<'_>> {
+    (preceded(tag("by thread "), coordinates), preceded(tag(" in block "), coordinates))
+        .map(|(index, block)| Detail::Thread(Thread { index, block }))
+        .parse_complete(line)
+}
+
+fn continuation(line: &[u8]) -> Parsed<'_, Detail<'_>> {
+    // The distance follows from the address, so it is skipped.
+    let side =
+        alt((tag("inside"), preceded(decimal, alt((tag(" bytes after"), tag(" bytes before"))))));
+    let nearest = (
+        preceded((tag("is "), side, tag(" the nearest allocation at ")), hex),
+        preceded(tag(" of size "), decimal),
+    );
+    alt((
+        terminated(nearest, tag(" bytes"))
+            .map(|(base, size)| Detail::Nearest(Extent::new(base, size))),
+        value(Detail::DeviceHeap, tag("is located in the device heap")),
+        grammar::analysis_side.map(|(operation, place)| Detail::Side {
+            operation,
+            place,
+            block_rank: None,
+        }),
+    ))
+    .parse_complete(line)
+}
+
+fn address(line: &[u8]) -> Parsed<'_, Detail<'_>> {
+    let start = alt((
+        tag("Access to "),
+        tag("Address "),
+        tag("Access at "),
+        tag("Barrier at "),
+        tag("Barrier is located at shared address "),
+        tag("Uninitialized access to "),
+        tag("Uninitialized access at "),
+        preceded((tag("during "), take_until("address ")), tag("address ")),
+    ));
+    (preceded(start, hex), rest)
+        .map(|(address, words): (_, &[u8])| {
+            Detail::Address(Address(address), (!words.is_empty()).then(|| grammar::fault(words)))
+        })
+        .parse_complete(line)
+}
+
+fn hazard_side(line: &[u8]) -> Parsed<'_, Detail<'_>> {
+    let rank = opt(delimited(tag(" (block rank "), decimal, tag(")")));
+    (
+        grammar::word.map(grammar::operation),
+        preceded((tag(" Thread "), coordinates), rank),
+        preceded(tag(" at "), rest),
+    )
+        .map(|(operation, block_rank, place)| Detail::Side { operation, place, block_rank })
+        .parse_complete(line)
+}
+
+pub fn statement(line: &[u8]) -> Option<Statement<'_>> {
+    if let Some(headline) = grammar::headline(line) {
+        return Some(Statement::Headline(headline));
+    }
+    if matches!(line, b"COMPUTE-SANITIZER" | b"CUDA-MEMCHECK") {
+        return Some(Statement::Banner);
+    }
+    if line.starts_with(b"Launch #") || line.contains_str(" called by thread") {
+        return Some(Statement::Information);
+    }
+    summary(line).ok().map(|(_, summary)| summary).or_else(|| notice(line))
+}
+
+fn summary(line: &[u8]) -> Parsed<'_, Statement<'_>> {
+    let errors = || delimited(tag("ERROR SUMMARY: "), decimal, (tag(" error"), opt(tag("s"))));
+    let hazards = (
+        preceded((tag("RACECHECK SUMMARY: "), take_until("("), tag("(")), decimal),
+        delimited((take_until(", "), tag(", ")), decimal, tag(" warning")),
+    );
+    let leaks = delimited(
+        (tag("LEAK SUMMARY: "), decimal, tag(" bytes leaked in ")),
+        decimal,
+        tag(" alloc"),
+    );
+    alt((
+        // Valgrind's summary goes on after "errors".
+        terminated(errors(), eof).map(|errors| Statement::Summary { errors }),
+        terminated(errors(), (take_until(" not printed"), rest)).map(Statement::NotPrinted),
+        hazards.map(|(errors, warnings)| Statement::Summary {
+            errors: errors.saturating_add(warnings),
+        }),
+        leaks.map(|allocations| Statement::LeakSummary { allocations }),
+    ))
+    .parse_complete(line)
+}
+
+/// Words that mean the check is incomplete, and whether the summary counts them as an error.
+pub const NOTICES: [(&str, ProblemKind, bool); 12] = [
+    ("process didn't terminate successfully", ProblemKind::Crashed, false),
+    ("Target application returned an error", ProblemKind::ProgramFailed, false),
+    ("Target application terminated before", ProblemKind::NotChecked, false),
+    ("Target application doesn't exist", ProblemKind::NotChecked, false),
+    ("No attachable process found", ProblemKind::NotChecked, false),
+    ("No CUDA-MEMCHECK results found", ProblemKind::NotChecked, false),
+    ("couldn't find exit code", ProblemKind::NotChecked, false),
+    ("errors were skipped", ProblemKind::NotChecked, false),
+    ("Detected overflow of tracked", ProblemKind::NotChecked, false),
+    ("Internal Sanitizer ", ProblemKind::NotChecked, true),
+    ("Internal Memcheck Error", ProblemKind::NotChecked, true),
+    ("Device not supported. Please", ProblemKind::NotChecked, true),
+];
+
+fn notice(line: &[u8]) -> Option<Statement<'_>> {
+    let &(_, kind, counted) = NOTICES.iter().find(|(words, ..)| line.contains_str(words))?;
+    Some(Statement::Notice { kind, counted })
+}

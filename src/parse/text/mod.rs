@@ -1,0 +1,260 @@
+//! The sanitizer's text, among whatever else a log holds.
+
+mod assembler;
+mod frames;
+mod line;
+mod prefix;
+mod program;
+mod router;
+
+use std::io::Read;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use bstr::ByteSlice;
+use memchr::{memchr, memchr_iter, memchr3};
+
+use self::assembler::{Body, Outlet};
+use self::prefix::strip_escapes;
+pub use self::program::is_assertion;
+use self::router::Router;
+use super::buffer::{Buffer, Chunk};
+use super::stack_cache::StackCache;
+use super::{Echo, Event, Sink, StreamId, xml};
+use crate::limits::LINE_BYTES;
+use crate::problem::ProblemKind;
+use crate::text::Text;
+
+/// How statements start, for lines whose marker is custom or lost.
+const OPENINGS: [&str; 25] = [
+    "COMPUTE-SANITIZER",
+    "CUDA-MEMCHECK",
+    "ERROR SUMMARY: ",
+    "RACECHECK SUMMARY: ",
+    "LEAK SUMMARY: ",
+    "Invalid ",
+    "Potential ",
+    "Uninitialized ",
+    "Race reported between ",
+    "Program hit ",
+    "CUDA API Error: ",
+    "Leaked ",
+    "Unused ",
+    "Barrier error detected",
+    "Deadlock detected in thread",
+    "Malloc/Free Error",
+    "Host API memory access error",
+    "Use-after-free on",
+    "Use-before-alloc on",
+    "Free-before-alloc on",
+    "Warp assert",
+    "Target application ",
+    "process didn't terminate",
+    "Internal Sanitizer ",
+    "No attachable process",
+];
+
+/// One search over each line that has no marker, for everything that could make it matter.
+static CLUES: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    let clues = OPENINGS.iter().chain(&program::CLUES).chain([&xml::ROOT_TAG]);
+    AhoCorasick::builder()
+        .match_kind(MatchKind::LeftmostFirst)
+        .build(clues)
+        .expect("a few short patterns fit")
+});
+
+/// Of an overlong line, the start keeps its tag, and the end a report glued to it.
+const DROPPED: Range<usize> = 1024..LINE_BYTES / 2;
+
+pub struct Parser<'a, 'e, S> {
+    router: Router<'a, S>,
+    echo: Option<Echo<'e>>,
+}
+
+impl<'a, 'e, S: Sink> Parser<'a, 'e, S> {
+    pub fn new(sink: &'a mut S, echo: Option<Echo<'e>>) -> Self {
+        Self {
+            router: Router::new(Outlet {
+                sink,
+                cache: StackCache::default(),
+                saw_sanitizer: false,
+            }),
+            echo,
+        }
+    }
+
+    /// Returns true with the buffer at the root of an XML document, or false at the end.
+    pub fn read_until_xml(&mut self, buffer: &mut Buffer<impl Read>) -> bool {
+        loop {
+            let (chunk, bytes) = buffer.chunk();
+            let root = match chunk {
+                Chunk::Lines | Chunk::Last => self.lines(bytes),
+                Chunk::Overlong => self.overlong(bytes),
+            };
+            let length = bytes.len();
+            match (root, chunk) {
+                (Some(at), _) => {
+                    buffer.advance(at);
+                    return true;
+                }
+                (None, Chunk::Lines) => buffer.advance(length),
+                (None, Chunk::Overlong) => buffer.cut_out(DROPPED),
+                (None, Chunk::Last) => {
+                    if is_cut_banner(bytes) {
+                        self.problem(ProblemKind::Unfinished, None);
+                    }
+                    return false;
+                }
+            }
+        }
+    }
+
+    /// Returns whether the sanitizer itself wrote any of the input.
+    pub fn finish(mut self) -> bool {
+        self.router.finish();
+        self.router.out.saw_sanitizer
+    }
+
+    /// Returns the offset of an XML root, if it stopped at one.
+    fn lines(&mut self, bytes: &[u8]) -> Option<usize> {
+        // Escapes, carriage returns, and the first byte of a byte-order mark between joined files.
+        let is_plain = memchr3(0x1b, b'\r', 0xef, bytes).is_none();
+        let mut start = 0;
+        for end in memchr_iter(b'\n', bytes).chain((!bytes.ends_with(b"\n")).then_some(bytes.len()))
+        {
+            let line = &bytes[start..end];
+            let found_root = if is_plain { self.line(line) } else { self.unusual_line(line) };
+            if let Some(at) = found_root.then(|| line.find(xml::ROOT_TAG)).flatten() {
+                return Some(start + at);
+            }
+            start = end + 1;
+        }
+        None
+    }
+
+    fn unusual_line(&mut self, line: &[u8]) -> bool {
+        let stripped = memchr(0x1b, line).map(|_| strip_escapes(line));
+        let line = stripped.as_deref().unwrap_or(line);
+        let mut rest = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii_end();
+        // Before the marker a carriage return is a progress bar's; after it, it ends the line.
+        while let Some((_, body)) = prefix::split_at_marker(rest)
+            && let Some(at) = memchr(b'\r', body)
+        {
+            let (first, others) = rest.split_at(rest.len() - body.len() + at);
+            self.line(first);
+            rest = &others[1..];
+        }
+        self.line(rest)
+    }
+
+    /// Returns whether the line holds the root of an XML document.
+    #[inline]
+    fn line(&mut self, line: &[u8]) -> bool {
+        let text = line.trim_ascii_end();
+        match prefix::split_at_marker(text) {
+            // Test runners frame their headings with the same character.
+            Some((prefix, body)) if !body.ends_with(b"===") => {
+                let body = without_fence(body);
+                let is_new_tag = self.router.route(prefix, Body { text: body, marked: true });
+                if let Some(echo) = &mut self.echo {
+                    echo_programs_part(*echo, text, prefix, body, is_new_tag);
+                }
+                false
+            }
+            _ => self.unmarked_line(text),
+        }
+    }
+
+    fn unmarked_line(&mut self, line: &[u8]) -> bool {
+        let mut has_remark = false;
+        for clue in CLUES.find_iter(line).take(8) {
+            let pattern = clue.pattern().as_usize();
+            if pattern == OPENINGS.len() + program::CLUES.len() {
+                return true;
+            }
+            has_remark |= pattern >= OPENINGS.len();
+            if let Some(start) =
+                (pattern < OPENINGS.len()).then(|| statement_start(line, clue.start())).flatten()
+            {
+                self.router.route_unmarked(&line[..start], without_fence(&line[start..]));
+                return false;
+            }
+        }
+        if let Some(remark) = has_remark.then(|| program::remark(line)).flatten() {
+            self.router.remark(line, remark);
+        } else if self.router.continue_unmarked(without_fence(line)) {
+            return false;
+        }
+        if let Some(echo) = &mut self.echo {
+            echo(line);
+        }
+        false
+    }
+
+    fn overlong(&mut self, bytes: &[u8]) -> Option<usize> {
+        if let Some(at) = bytes.find(xml::ROOT_TAG) {
+            return Some(at);
+        }
+        let lost = &bytes[..DROPPED.end + 64];
+        let has_statement = || {
+            let mut openings =
+                CLUES.find_iter(lost).filter(|clue| clue.pattern().as_usize() < OPENINGS.len());
+            openings.any(|clue| line::statement(&bytes[clue.start()..][..256]).is_some())
+        };
+        if lost.contains_str("=========  ") || lost.contains_str("Frame:") || has_statement() {
+            self.problem(ProblemKind::OverLimit, Some(Text::new("line length")));
+        }
+        None
+    }
+
+    fn problem(&mut self, kind: ProblemKind, detail: Option<Text>) {
+        self.router.out.sink.accept(StreamId::UNTAGGED, Event::Problem(kind, detail));
+    }
+}
+
+/// Where the statement with an opening at `at` starts, taking in any severity before it.
+fn statement_start(line: &[u8], at: usize) -> Option<usize> {
+    const LEADS: [&str; 7] = [
+        "(Warp Level Programming) ",
+        "Error: ",
+        "ERROR: ",
+        "Warning: ",
+        "WARNING: ",
+        "WARN: ",
+        "WARN:",
+    ];
+    let is_statement = |start: usize| line::statement(without_fence(&line[start..])).is_some();
+    let mut start = is_statement(at).then_some(at)?;
+    for lead in LEADS {
+        if line[..start].ends_with(lead.as_bytes()) && is_statement(start - lead.len()) {
+            start -= lead.len();
+        }
+    }
+    Some(start)
+}
+
+/// A paste may close its Markdown fence on the last line.
+#[inline]
+fn without_fence(text: &[u8]) -> &[u8] {
+    if text.ends_with(b"`") { text.trim_end_with(|c| c == '`').trim_ascii_end() } else { text }
+}
+
+/// Whether the input ends in the middle of the line that would have started another run.
+fn is_cut_banner(last_line: &[u8]) -> bool {
+    prefix::split_at_marker(last_line)
+        .is_some_and(|(_, body)| !body.is_empty() && b"COMPUTE-SANITIZER".starts_with(body))
+}
+
+/// A marked line may be the program's own heading, or have the program's output glued in front.
+fn echo_programs_part(echo: Echo<'_>, line: &[u8], prefix: &[u8], body: &[u8], is_new_tag: bool) {
+    let is_heading = !body.is_empty()
+        && !body.starts_with(b" ")
+        && line::statement(body).is_none()
+        && line::detail(body).is_none();
+    if is_heading {
+        echo(line);
+    } else if is_new_tag {
+        echo(prefix);
+    }
+}

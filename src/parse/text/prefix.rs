@@ -1,0 +1,90 @@
+//! What wrappers put in front of a line.
+//!
+//! No wrapper is known by name. A prefix is whatever precedes the sanitizer's text, and its *tag*
+//! is the prefix without clock readings.
+
+use anstream::adapter::strip_bytes;
+use bstr::ByteSlice;
+use memchr::memchr;
+
+/// Splits a line at the sanitizer's `=========`; pastes often lose one of the nine.
+#[inline]
+pub fn split_at_marker(line: &[u8]) -> Option<(&[u8], &[u8])> {
+    let mut start = 0;
+    loop {
+        if line.get(start) != Some(&b'=') {
+            start += memchr(b'=', &line[start..])?;
+        }
+        match line[start..].strip_prefix(b"========") {
+            Some([b'=', b' ', body @ ..] | [b' ', body @ ..] | [b'=', body @ ..] | body)
+                if body.is_empty() || line[line.len() - body.len() - 1] == b' ' =>
+            {
+                return Some((&line[..start], body));
+            }
+            _ => start += line[start..].iter().take_while(|&&byte| byte == b'=').count(),
+        }
+    }
+}
+
+pub fn write_tag(prefix: &[u8], tag: &mut Vec<u8>) {
+    tag.clear();
+    let mut rest = prefix;
+    while !rest.is_empty() {
+        let (kept, skipped) = next_token(rest);
+        tag.extend_from_slice(&rest[..kept]);
+        rest = &rest[kept + skipped..];
+    }
+}
+
+/// The rest of `line` if its prefix has this tag.
+pub fn strip_tag<'a>(mut line: &'a [u8], mut tag: &[u8]) -> Option<&'a [u8]> {
+    while !tag.is_empty() {
+        if line.is_empty() {
+            return tag.trim_ascii().is_empty().then_some(line);
+        }
+        let (kept, skipped) = next_token(line);
+        let shared = kept.min(tag.len());
+        tag = tag.strip_prefix(&line[..shared])?;
+        line = &line[shared + skipped..];
+    }
+    Some(line)
+}
+
+/// The length of what `text` starts with: as bytes that belong to the tag, or as bytes that do not.
+#[inline]
+fn next_token(text: &[u8]) -> (usize, usize) {
+    if !text[0].is_ascii_digit() {
+        return (1, 0);
+    }
+    let (mut length, mut dots, mut colons, mut dashes) = (0, 0, 0, 0);
+    loop {
+        length += text[length..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        match text[length..] {
+            [b'.', b'0'..=b'9', ..] => dots += 1,
+            [b':', b'0'..=b'9', b'0'..=b'9', ..] => colons += 1,
+            [b'-' | b'/', b'0'..=b'9', b'0'..=b'9', ..] => dashes += 1,
+            [b'T', b'0'..=b'9', ..] if dashes > 0 => {}
+            [b',' | b'+', b'0'..=b'9', ..] if colons > 0 => {}
+            _ => break,
+        }
+        length += 1;
+    }
+    // A time, a date, seconds with a fraction, or an epoch count; not an IP address.
+    if dots < 3 && (colons > 0 || dashes > 1 || dots == 1 || length > 9) {
+        (0, length + usize::from(text.get(length) == Some(&b'Z')))
+    } else {
+        (length, 0)
+    }
+}
+
+/// Whether `tag` is `stream`'s with stray output before or after it.
+pub fn is_glued(tag: &[u8], stream: &[u8]) -> bool {
+    let before = tag.strip_suffix(stream).and_then(<[u8]>::last);
+    tag.len() > stream.len()
+        && (tag.starts_with(stream) || before.is_some_and(|byte| !byte.is_ascii_digit()))
+}
+
+pub fn strip_escapes(line: &[u8]) -> Vec<u8> {
+    // Buildkite ends its `ESC _` timestamps with a bell, which terminals accept only after `ESC ]`.
+    strip_bytes(&line.replace(b"\x1b_", b"\x1b]")).into_vec()
+}

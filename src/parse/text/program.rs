@@ -1,0 +1,120 @@
+//! Lines that are not the sanitizer's but bear on its reports: tests, assertions, compiler messages.
+
+use bstr::ByteSlice;
+use nom::Parser;
+use nom::bytes::complete::tag;
+use nom::character::complete::{space0, space1, u32 as line_number, u64 as number};
+use nom::sequence::{delimited, preceded, terminated};
+
+use crate::parse::grammar::word;
+use crate::parse::number::Parsed;
+use crate::report::{Assertion, Frame};
+use crate::text::{Text, clip};
+
+/// One of these is in every line that [`remark`] understands.
+pub const CLUES: [&str; 9] = [
+    "] Assertion `",
+    "[ RUN      ] ",
+    "[       OK ] ",
+    "[  FAILED  ] ",
+    ".py::",
+    " Start ",
+    " Test ",
+    "Cannot do atomic on local memory",
+    "unsupported operation",
+];
+
+pub enum Remark {
+    /// A GoogleTest or pytest test starts, or none runs any more.
+    Case(Option<Text>),
+    /// CTest is about to print this test's output.
+    Suite(Text),
+    /// CTest starts a test, and may tag its output with this number.
+    Numbered(u64, Text),
+    Assertion(Assertion),
+    LocalAtomic(Frame),
+}
+
+pub fn remark(line: &[u8]) -> Option<Remark> {
+    assertion(line)
+        .map(Remark::Assertion)
+        .or_else(|| local_atomic(line).map(Remark::LocalAtomic))
+        .or_else(|| test(line))
+}
+
+pub fn is_assertion(line: &[u8]) -> bool {
+    assertion(line).is_some()
+}
+
+/// `FILE:LINE: FUNCTION: block: […], thread: […] Assertion `CONDITION` failed.`
+fn assertion(line: &[u8]) -> Option<Assertion> {
+    let (before, condition) = line.split_once_str("] Assertion `")?;
+    let (condition, _) = condition.rsplit_once_str("` failed")?;
+    let (place, _) = before.rsplit_once_str(": block: [")?;
+    let frame = place.find_iter(":").find_map(|at| {
+        let parsed: Parsed<'_, _> =
+            delimited(tag(":"), line_number, tag(": ")).parse_complete(&place[at..]);
+        let (function, line) = parsed.ok()?;
+        let file = last_path(&place[..at]);
+        file.last()
+            .is_some_and(u8::is_ascii_alphabetic)
+            .then(|| Frame::named(function).at(file, line))
+    });
+    Some(Assertion { condition: Text::new(condition), frame: frame.unwrap_or_default() })
+}
+
+/// `FILE(LINE): Warning: Cannot do atomic on local memory`, or nvcc 8's vaguer error.
+fn local_atomic(line: &[u8]) -> Option<Frame> {
+    let certain = line.find("Cannot do atomic on local memory");
+    let before = &line[..certain.or_else(|| line.find("unsupported operation"))?];
+    let place = before.rfind("(").and_then(|at| {
+        let parsed: Parsed<'_, _> =
+            delimited(tag("("), line_number, tag(")")).parse_complete(&before[at..]);
+        Some(Frame::default().at(last_path(&before[..at]), parsed.ok()?.1))
+    });
+    let in_atomics = || {
+        place
+            .as_ref()
+            .and_then(Frame::file_name)
+            .is_some_and(|file| file.to_lowercase().contains("atomic"))
+    };
+    let lower = before.to_ascii_lowercase();
+    let from_compiler = lower.contains_str("error") || lower.contains_str("warning");
+    (from_compiler && (certain.is_some() || in_atomics())).then(|| place.unwrap_or_default())
+}
+
+/// The path that `text` ends with, without any wrapper's prefix.
+fn last_path(text: &[u8]) -> &[u8] {
+    let start = text.rfind_byteset(b" \t]>").map_or(0, |at| at + 1);
+    text[start..].strip_prefix(b":").unwrap_or(&text[start..])
+}
+
+fn test(line: &[u8]) -> Option<Remark> {
+    let name = |name: &[u8]| Text::from(clip(&Text::new(name), 200));
+    let after = |clue: &str| line.split_once_str(clue).map(|(_, rest)| rest);
+    if let Some(rest) = after("[ RUN      ] ") {
+        return Some(Remark::Case(Some(name(word(rest).ok()?.1))));
+    }
+    if after("[       OK ] ").or(after("[  FAILED  ] ")).is_some() {
+        return Some(Remark::Case(None));
+    }
+    if let Some(node) = line.fields_with(|c| c == ' ').find(|field| field.contains_str(".py::")) {
+        let over = ["PASSED", "FAILED", "SKIPPED"].iter().any(|outcome| line.contains_str(outcome));
+        return Some(Remark::Case((!over).then(|| name(last_path(node)))));
+    }
+    let numbered = |rest| (terminated(number, (tag(":"), space1)), word).parse_complete(rest);
+    if let Some(Ok((_, (_, test)))) =
+        after(" Test ").map(|rest| preceded((space0, tag("#")), numbered).parse_complete(rest))
+    {
+        return Some(Remark::Suite(name(test)));
+    }
+    let (_, (number, test)) = preceded(space0, numbered).parse_complete(after(" Start ")?).ok()?;
+    Some(Remark::Numbered(number, name(test)))
+}
+
+/// The number in a tag that ends like CTest's `12: `.
+pub fn test_number(tag: &[u8]) -> Option<u64> {
+    let digits = tag.strip_suffix(b": ")?;
+    let start = digits.iter().rposition(|byte| !byte.is_ascii_digit()).map_or(0, |at| at + 1);
+    digits[start..].to_str().ok()?.parse().ok()
+}

@@ -1,0 +1,143 @@
+//! Pairs findings with those of an earlier report, one to one.
+
+use std::collections::VecDeque;
+use std::hash::Hash;
+use std::path::Path;
+
+use foldhash::HashMap;
+use itertools::Itertools;
+use serde::Deserialize;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::error::Error;
+use crate::finding::{Finding, Fixed, Place, Standing};
+use crate::group::{FindingId, Observed, family};
+use crate::report::{Frame, Kind};
+use crate::stored::{self, FormatVersion};
+use crate::text::Text;
+
+#[derive(Deserialize)]
+pub struct Baseline {
+    #[serde(rename = "schema_version")]
+    _version: FormatVersion,
+    findings: Vec<Earlier>,
+}
+
+#[derive(Deserialize)]
+struct Earlier {
+    id: FindingId,
+    summary: Text,
+    location: Option<Place>,
+    observed: Observed,
+}
+
+/// What two findings are compared by.
+struct Candidate<'a> {
+    index: usize,
+    id: FindingId,
+    /// The kind of report, the file's name and the function: all that survives an edit.
+    family: u64,
+    /// The direction and width of an access.
+    shape: Option<(u8, u64)>,
+    line: Option<u32>,
+    source: Option<&'a Text>,
+}
+
+impl<'a> Candidate<'a> {
+    fn new(index: usize, id: FindingId, location: Option<&'a Place>, observed: &Observed) -> Self {
+        let frame = observed.stacks.location();
+        let place = frame.map(|frame| {
+            format!("{} {}", frame.unqualified_name(), frame.file_name().unwrap_or_default())
+        });
+        Self {
+            index,
+            id,
+            family: family(
+                &observed.kind,
+                &observed.stacks,
+                xxh3_64(place.unwrap_or_default().as_bytes()),
+            ),
+            shape: if let Kind::Access(access) = observed.kind {
+                Some((access.operation as u8, access.size))
+            } else {
+                None
+            },
+            line: frame.and_then(|frame: &Frame| frame.line),
+            // Releases before 2023.3 put host frames a line late.
+            source: location
+                .and_then(|place| place.source.as_ref())
+                .filter(|_| frame.is_some_and(|frame| !observed.stacks.host.contains(frame))),
+        }
+    }
+}
+
+impl Baseline {
+    pub fn load(path: &Path) -> Result<Self, Error> {
+        stored::read(
+            path,
+            "a sanalyze report",
+            "make a baseline with `sanalyze LOG --output json=baseline.json`",
+        )
+    }
+
+    /// Returns the baseline's findings that nothing was paired with.
+    pub fn mark_known(&self, findings: &mut [Finding]) -> Vec<Fixed> {
+        let earlier = self.findings.iter().enumerate().map(|(index, old)| {
+            Candidate::new(index, old.id, old.location.as_ref(), &old.observed)
+        });
+        let current = findings.iter().enumerate().map(|(index, new)| {
+            Candidate::new(index, new.id, new.location.as_ref(), &new.observed)
+        });
+        let mut earlier = earlier.sorted_by_key(|candidate| candidate.line).collect_vec();
+        let mut current = current.sorted_by_key(|candidate| candidate.line).collect_vec();
+
+        pair_off(&mut earlier, &mut current, |it| Some((it.id, it.source?)), |_, _| true);
+        pair_off(&mut earlier, &mut current, |it| Some((it.family, it.source?)), |_, _| true);
+        pair_off(&mut earlier, &mut current, |it| Some(it.id), |_, _| true);
+        // Lines have shifted, and there is no source to say more. Order is what shifting keeps.
+        pair_off(
+            &mut earlier,
+            &mut current,
+            |it| Some((it.family, it.shape, it.line.map(drop)?)),
+            |old, new| old.source.and(new.source).is_none(),
+        );
+
+        let new = current.iter().map(|candidate| candidate.index).collect_vec();
+        let gone = earlier
+            .iter()
+            .map(|candidate| candidate.index)
+            .sorted()
+            .map(|index| &self.findings[index]);
+        let fixed = gone
+            .map(|old| Fixed {
+                id: old.id,
+                summary: old.summary.clone(),
+                location: old.location.clone(),
+            })
+            .collect();
+        findings.iter_mut().for_each(|finding| finding.status = Standing::Known);
+        new.into_iter().for_each(|index| findings[index].status = Standing::New);
+        fixed
+    }
+}
+
+/// Removes pairs with equal keys from both lists, first with first.
+fn pair_off<'a, K: Hash + Eq>(
+    earlier: &mut Vec<Candidate<'a>>,
+    current: &mut Vec<Candidate<'a>>,
+    key: impl Fn(&Candidate<'a>) -> Option<K>,
+    may_pair: impl Fn(&Candidate<'a>, &Candidate<'a>) -> bool,
+) {
+    let mut waiting = HashMap::<K, VecDeque<usize>>::default();
+    for (at, key) in earlier.iter().enumerate().filter_map(|(at, old)| Some((at, key(old)?))) {
+        waiting.entry(key).or_default().push_back(at);
+    }
+    let mut is_paired = vec![false; earlier.len()];
+    current.retain(|new| {
+        let partner = key(new)
+            .and_then(|key| waiting.get_mut(&key)?.pop_front_if(|at| may_pair(&earlier[*at], new)));
+        partner.inspect(|&at| is_paired[at] = true).is_none()
+    });
+    let mut is_paired = is_paired.into_iter();
+    earlier.retain(|_| is_paired.next() == Some(false));
+}

@@ -1,0 +1,77 @@
+//! GitLab Code Quality. GitLab compares with the target branch itself, so known findings stay in.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::{prose, write_json};
+use crate::finding::{Analysis, Severity, Standing};
+
+const ISSUES: usize = 10_000;
+
+#[derive(Serialize)]
+struct Issue {
+    description: String,
+    check_name: &'static str,
+    fingerprint: String,
+    severity: Level,
+    location: Location,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Level {
+    Info,
+    Major,
+    Critical,
+    Blocker,
+}
+
+#[derive(Serialize)]
+struct Location {
+    path: String,
+    lines: Lines,
+}
+
+#[derive(Serialize)]
+struct Lines {
+    begin: u32,
+}
+
+pub fn write(analysis: &Analysis, out: &mut dyn Write) -> io::Result<()> {
+    let about_the_run = |check_name: &'static str, description, severity| Issue {
+        description,
+        check_name,
+        fingerprint: check_name.to_owned(),
+        severity,
+        location: Location { path: ".gitlab-ci.yml".to_owned(), lines: Lines { begin: 1 } },
+    };
+    let obstacles = prose::obstacles(analysis, 10);
+    let mut issues = Vec::from_iter(
+        (!obstacles.is_empty())
+            .then(|| about_the_run(prose::INCOMPLETE, obstacles.join("\n"), Level::Blocker)),
+    );
+    issues.extend(analysis.findings.iter().take(ISSUES).map(|finding| {
+        let (path, begin) = prose::anchor(finding);
+        Issue {
+            description: prose::plain(finding, 4000),
+            check_name: finding.cause.into(),
+            fingerprint: finding.id.to_string(),
+            severity: match finding.severity {
+                _ if finding.status == Standing::Ignored => Level::Info,
+                Severity::Error => Level::Critical,
+                Severity::Warning => Level::Major,
+                Severity::Note => Level::Info,
+            },
+            location: Location { path, lines: Lines { begin } },
+        }
+    }));
+    if analysis.findings.len() > ISSUES {
+        issues.push(about_the_run(
+            "left-out",
+            prose::left_out(analysis.findings.len() - ISSUES),
+            Level::Info,
+        ));
+    }
+    write_json(&issues, out)
+}

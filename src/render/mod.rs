@@ -1,0 +1,53 @@
+//! One file for each output format. Renderers read an analysis and decide nothing.
+
+pub mod causes;
+pub mod device;
+mod github;
+mod gitlab;
+mod json;
+mod junit;
+mod markdown;
+mod prose;
+mod sarif;
+mod terminal;
+
+use std::io::{self, Write};
+
+use clap::ValueEnum;
+
+pub use self::json::{schema, write_json};
+pub use self::terminal::Screen;
+use crate::finding::Analysis;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    /// A triage table and a diagnostic for each finding
+    Table,
+    Json,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+    Junit,
+    /// For a pull request comment or a step summary
+    Markdown,
+    /// GitHub Actions annotations
+    Github,
+    /// GitLab Code Quality
+    Gitlab,
+}
+
+pub fn render(
+    format: Format,
+    analysis: &Analysis,
+    screen: Screen,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    match format {
+        Format::Table => terminal::write(analysis, screen, out),
+        Format::Json => write_json(analysis, out),
+        Format::Sarif => sarif::write(analysis, out),
+        Format::Junit => junit::write(analysis, out),
+        Format::Markdown => markdown::write(analysis, out),
+        Format::Github => github::write(analysis, out),
+        Format::Gitlab => gitlab::write(analysis, out),
+    }
+}

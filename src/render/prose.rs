@@ -1,0 +1,225 @@
+//! The words that every format for people shares.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
+use crate::evidence::MemoryKind;
+use crate::finding::{Analysis, Finding, Place, Standing, Verdict};
+use crate::text::{Text, clip, count};
+
+/// The name under which an incomplete run appears in formats that only have findings.
+pub const INCOMPLETE: &str = "incomplete-run";
+pub const INCOMPLETE_TITLE: &str = "The run is incomplete, so it cannot be called clean.";
+
+pub enum Field {
+    Words(&'static str, String),
+    Code { language: &'static str, code: String },
+}
+
+/// One sentence on the whole analysis.
+pub fn verdict(analysis: &Analysis) -> String {
+    let tally = |wanted: Standing| {
+        analysis.findings.iter().filter(|finding| finding.status == wanted).count() as u64
+    };
+    let standings = [(tally(Standing::Known), "known"), (tally(Standing::Ignored), "ignored")];
+    let accepted = standings
+        .iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|(number, word)| format!("{number} {word}"))
+        .join(", ");
+    let mut totals = count(analysis.findings.len() as u64, "finding");
+    if !accepted.is_empty() {
+        totals += &format!(" ({} new, {accepted})", tally(Standing::New));
+    }
+    if analysis.reports.parsed > 0 {
+        totals += &format!(" from {}", count(analysis.reports.parsed, "report"));
+    }
+    if analysis.reports.not_printed > 0 {
+        totals += &format!("; {} not printed", analysis.reports.not_printed);
+    }
+    if !analysis.fixed.is_empty() {
+        totals += &format!("; {} fixed", analysis.fixed.len());
+    }
+    let is_empty = analysis.findings.is_empty()
+        && analysis.fixed.is_empty()
+        && analysis.reports.not_printed == 0;
+    match analysis.verdict {
+        Verdict::Findings => format!("Failed: {totals}."),
+        Verdict::Inconclusive => format!("Inconclusive: {totals}, but the check is incomplete."),
+        Verdict::Clean if !is_empty => format!("Passed: {totals}. Nothing fails the run."),
+        Verdict::Clean if analysis.runs > 0 => {
+            format!("Clean: {} finished with no reports.", count(analysis.runs, "run"))
+        }
+        Verdict::Clean => "Clean: no reports.".to_owned(),
+    }
+}
+
+/// "1 (+5 follow-on)".
+pub fn reports(finding: &Finding) -> String {
+    match finding.follow_on_reports {
+        0 => finding.reports.to_string(),
+        more => format!("{} (+{more} follow-on)", finding.reports),
+    }
+}
+
+/// The lines of code that take part, each with its role.
+pub fn places(finding: &Finding) -> Vec<(String, &Place)> {
+    let stacks = &finding.observed.stacks;
+    let side = stacks.sides.iter().find(|side| Some(&side.frame) == stacks.location());
+    let here = side.map_or("here".to_owned(), |side| format!("this {}", side.operation));
+    let allocated = match (finding.memory.kind, finding.memory.allocation) {
+        (MemoryKind::Unknown, _) => "allocated here".to_owned(),
+        (kind, None) => format!("allocated here: {kind}"),
+        (kind, Some(extent)) => format!("allocated here: {kind}, {}", count(extent.size, "byte")),
+    };
+    let roles = [
+        (allocated, &finding.memory.allocation_site),
+        ("launched here".to_owned(), &finding.launch_site),
+    ];
+    let (same, others): (Vec<_>, Vec<_>) = roles
+        .into_iter()
+        .filter_map(|(role, place)| Some((role, place.as_ref()?)))
+        .partition(|(_, place)| finding.location.as_ref() == Some(place));
+    let location = finding
+        .location
+        .as_ref()
+        .map(|place| (same.into_iter().next().map_or(here, |(role, _)| role), place));
+    let related = finding.related.iter().map(|related| (related.role.clone(), &related.place));
+    location.into_iter().chain(related).chain(others).collect()
+}
+
+/// Everything about a finding but its summary and its places.
+pub fn fields(finding: &Finding) -> Vec<Field> {
+    let mut fields = vec![Field::Words(
+        "cause",
+        format!("{} ({}), id {}", finding.cause, finding.confidence, finding.id),
+    )];
+    let mut add = |label, words: &[String]| {
+        fields.extend(words.iter().map(|words| Field::Words(label, words.clone())))
+    };
+    add(
+        "memory",
+        &finding
+            .memory
+            .evidence
+            .iter()
+            .map(|evidence| format!("{}: {evidence}", finding.memory.kind))
+            .collect_vec(),
+    );
+    add("evidence", &finding.evidence);
+    add("seen in", seen_in(finding).as_slice());
+    add(
+        "unless",
+        finding
+            .doubt
+            .as_ref()
+            .map(|doubt| format!("it is {}. To settle it: {}", doubt.could_be, doubt.settle))
+            .as_slice(),
+    );
+    add("gate", std::slice::from_ref(&finding.gate.summary));
+    let language = finding.gate.language.map_or("", |language| language.syntax());
+    let code = [(language, &finding.gate.code), ("cmake", &finding.gate.cmake)];
+    for (language, code) in
+        code.into_iter().filter_map(|(language, code)| Some((language, code.clone()?)))
+    {
+        if language == "cmake" {
+            fields.push(Field::Words("in CMake", String::new()));
+        }
+        fields.push(Field::Code { language, code });
+    }
+    fields.extend(finding.alternatives.iter().map(|words| Field::Words("or", words.clone())));
+    fields.extend(finding.notes.iter().map(|words| Field::Words("note", words.clone())));
+    fields
+}
+
+fn seen_in(finding: &Finding) -> Option<String> {
+    let list = |names: &BTreeSet<Text>| match names.len() {
+        0 => None,
+        length @ 7.. => {
+            Some(format!("{} and {} more", names.iter().take(5).join(", "), length - 5))
+        }
+        _ => Some(names.iter().join(", ")),
+    };
+    let seen = &finding.seen_in;
+    let inputs = list(&seen.inputs).filter(|inputs| inputs != "standard input");
+    let lists = [
+        list(&seen.tests).map(|tests| format!("test {tests}")),
+        list(&seen.streams).map(|streams| format!("lines tagged {streams}")),
+        inputs,
+    ];
+    Some(lists.into_iter().flatten().join("; ")).filter(|words| !words.is_empty())
+}
+
+/// A whole finding as plain text, within `bytes`. Every line starts with words of ours.
+pub fn plain(finding: &Finding, bytes: usize) -> String {
+    let places = places(finding)
+        .into_iter()
+        .map(|(role, place)| format!("{role}: {}", clip(&place.to_string(), 200)));
+    let fields = fields(finding).into_iter().map(|field| match field {
+        Field::Words(label, words) => format!("{label}: {}", clip(&words, 400)),
+        Field::Code { code, .. } => code.lines().map(|line| format!("    {line}")).join("\n"),
+    });
+    let head = format!("{}: {}", finding.severity, finding.summary);
+    clip(
+        &[head, format!("reports: {}", reports(finding))]
+            .into_iter()
+            .chain(places)
+            .chain(fields)
+            .join("\n"),
+        bytes,
+    )
+}
+
+/// The file and line that a reviewer's tool can attach the finding to, if it is in the repository.
+pub fn in_repository(finding: &Finding) -> Option<(&str, u32)> {
+    places(finding)
+        .into_iter()
+        .find_map(|(_, place)| Some((&**place.path.as_ref()?, place.line?.max(1))))
+}
+
+/// For formats that need a file whatever happens: the best relative path there is.
+pub fn anchor(finding: &Finding) -> (String, u32) {
+    let logged = || {
+        finding
+            .location
+            .as_ref()
+            .and_then(|place| Some((&**place.file.as_ref()?, place.line?.max(1))))
+    };
+    let input = || finding.seen_in.inputs.first().map_or("sanalyze", |input| input);
+    match in_repository(finding) {
+        Some((path, line)) => (path.to_owned(), line),
+        None => {
+            let (path, line) = logged().unwrap_or_else(|| (input(), 1));
+            (
+                Some(crate::text::base_name(path))
+                    .filter(|name| !name.is_empty())
+                    .unwrap_or("sanalyze")
+                    .to_owned(),
+                line,
+            )
+        }
+    }
+}
+
+pub fn left_out(findings: usize) -> String {
+    format!("{} left out here; --format json has them all.", count(findings as u64, "more finding"))
+}
+
+/// What fails the run and is not a finding: the first `limit`, and a count of the rest.
+pub fn obstacles(analysis: &Analysis, limit: usize) -> Vec<String> {
+    let hidden = (analysis.reports.not_printed > 0).then(|| {
+        let errors = count(analysis.reports.not_printed, "more error");
+        format!("the sanitizer counted {errors} than the log shows, and other bugs may be among them. Run it with --print-limit 0, and pass the whole log.")
+    });
+    let problems =
+        analysis.problems.iter().take(limit).map(|problem| clip(&problem.to_string(), 1000));
+    let rest = analysis.problems.len().checked_sub(limit).filter(|&rest| rest > 0);
+    hidden
+        .into_iter()
+        .chain(problems)
+        .chain(rest.map(|rest| {
+            format!("{rest} more such problems are left out here; --format json has them all.")
+        }))
+        .collect()
+}

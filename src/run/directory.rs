@@ -1,0 +1,108 @@
+//! Writes a saved run: into the user's directory, or into a temporary one.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use bstr::io::BufReadExt;
+use serde::Serialize;
+use tempfile::TempDir;
+
+use super::recorder;
+use crate::error::Error;
+use crate::input::saved_run::Tool;
+use crate::render::write_json;
+
+const RANK_VARIABLES: [&str; 5] =
+    ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "RANK", "SLURM_PROCID"];
+
+pub struct RunDirectory {
+    scratch: TempDir,
+    saved: Option<PathBuf>,
+}
+
+/// A new directory that only this user can enter.
+pub fn private_directory(parent: &Path) -> io::Result<TempDir> {
+    tempfile::Builder::new()
+        .prefix("sanalyze-")
+        .permissions(fs::Permissions::from_mode(0o700))
+        .tempdir_in(std::path::absolute(parent)?)
+}
+
+impl RunDirectory {
+    /// The ranks of one job each get a directory of their own under `save`.
+    pub fn create(save: Option<&Path>) -> Result<Self, Error> {
+        let scratch = private_directory(&std::env::temp_dir())
+            .map_err(|error| Error::write(&std::env::temp_dir(), error))?;
+        let rank = RANK_VARIABLES
+            .into_iter()
+            .find_map(|variable| std::env::var(variable).ok()?.parse::<u32>().ok());
+        let saved =
+            save.map(|save| rank.map_or(save.to_owned(), |rank| save.join(format!("rank-{rank}"))));
+        if let Some(saved) = &saved {
+            let mut entries = fs::create_dir_all(saved)
+                .and_then(|()| fs::read_dir(saved))
+                .map_err(|error| Error::write(saved, error))?;
+            if entries.next().is_some() {
+                return Err(Error::new(
+                    format!("{} is not empty", saved.display()),
+                    "remove it, or pass --save a new directory",
+                ));
+            }
+        }
+        Ok(Self { scratch, saved })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.saved.as_deref().unwrap_or(self.scratch.path())
+    }
+
+    /// For files that the sanitizer and the recorder write while the program runs.
+    pub fn scratch(&self, name: &str) -> PathBuf {
+        self.scratch.path().join(name)
+    }
+
+    pub fn write_json(&self, name: &str, value: &impl Serialize) -> Result<(), Error> {
+        self.write(name, |out| write_json(value, out))
+    }
+
+    /// Copies the log without the recorder's frames, which are not the program's.
+    pub fn keep_log(&self, raw: &Path, assertion: Option<&[u8]>, tool: Tool) -> Result<(), Error> {
+        self.write(&tool.log(), |out| {
+            let mut previous = assertion.map(<[u8]>::to_vec).unwrap_or_default();
+            // A sanitizer that fails at its start writes no log.
+            let Ok(raw) = File::open(raw) else { return Ok(()) };
+            BufReader::new(raw).for_byte_line_with_terminator(|line| {
+                if !line.trim_ascii_end().ends_with(recorder::FILE_NAME.as_bytes()) {
+                    out.write_all(&previous)?;
+                    line.clone_into(&mut previous);
+                } else if !line.contains_str("Host Frame:") {
+                    // Before 2025.1 the module has a line of its own, after the frame's.
+                    previous.clear();
+                }
+                Ok(true)
+            })?;
+            out.write_all(&previous)
+        })
+    }
+
+    /// Returns whether anything was recorded.
+    pub fn keep_journal(&self, journal: &Path, tool: Tool) -> Result<bool, Error> {
+        let Ok(mut journal) = File::open(journal) else { return Ok(false) };
+        self.write(&tool.journal(), |out| io::copy(&mut journal, out).map(drop)).map(|()| true)
+    }
+
+    fn write(
+        &self,
+        name: &str,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<(), Error> {
+        let path = self.path().join(name);
+        let written = File::create(&path)
+            .map(BufWriter::new)
+            .and_then(|mut out| write(&mut out).and_then(|()| out.flush()));
+        written.map_err(|error| Error::write(&path, error))
+    }
+}

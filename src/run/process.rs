@@ -1,0 +1,160 @@
+//! Waits for the sanitizer, passing on signals and standard error, and ends it when it must stop.
+
+use std::io::{self, IsTerminal, Read, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use bstr::ByteSlice;
+use rustix::process::{Signal, getpid, set_child_subreaper};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+
+use super::tree;
+use crate::error::Error;
+use crate::input::saved_run::Ending;
+use crate::parse::is_assertion;
+
+const POLL: Duration = Duration::from_millis(10);
+/// How long a program that was told to stop may take, before everything is killed.
+const GRACE: Duration = Duration::from_secs(3);
+const PROGRESS_EVERY: Duration = Duration::from_secs(15);
+const LONGEST_ASSERTION: usize = 64 << 10;
+
+pub struct Finished {
+    pub ending: Ending,
+    /// The line of a failed device assertion, which goes to standard error and not to the log.
+    pub assertion: Option<Vec<u8>>,
+}
+
+pub struct Supervisor {
+    signals: SignalsInfo<WithRawSiginfo>,
+}
+
+impl Supervisor {
+    pub fn new() -> Result<Self, Error> {
+        // Orphans become our children, so that they can still be found and ended.
+        let _ = set_child_subreaper(Some(getpid()));
+        let signals = SignalsInfo::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2]);
+        Ok(Self {
+            signals: signals.map_err(|error| {
+                Error::new(
+                    format!("cannot handle signals: {error}"),
+                    "raise the limit on open files",
+                )
+            })?,
+        })
+    }
+
+    pub fn supervise(
+        &mut self,
+        mut command: Command,
+        title: &str,
+        timeout: Option<Duration>,
+    ) -> Result<Finished, Error> {
+        let failed = |error| {
+            Error::new(
+                format!("cannot run {title}: {error}"),
+                "check that compute-sanitizer runs by itself",
+            )
+        };
+        let mut child = command.stderr(Stdio::piped()).spawn().map_err(failed)?;
+        let assertions = child.stderr.take().map(relay);
+        let started = Instant::now();
+        let mut next_progress = Duration::ZERO;
+        let mut stopping: Option<(Ending, Instant)> = None;
+        let status = loop {
+            if self.forward_signals() {
+                stopping.get_or_insert((Ending::Interrupted, Instant::now()));
+            }
+            if let Some(status) = child.try_wait().map_err(failed)? {
+                break status;
+            }
+            match stopping {
+                Some((_, since)) if since.elapsed() > GRACE => tree::kill_all(),
+                None if timeout.is_some_and(|timeout| started.elapsed() > timeout) => {
+                    tree::signal_program(Signal::TERM);
+                    stopping = Some((Ending::TimedOut, Instant::now()));
+                }
+                // Whole lines, since a spinner would be drawn over the program's own output.
+                None if started.elapsed() >= next_progress && io::stderr().is_terminal() => {
+                    let _ = writeln!(
+                        io::stderr(),
+                        "sanalyze: running {title} ({} s)",
+                        next_progress.as_secs()
+                    );
+                    next_progress += PROGRESS_EVERY;
+                }
+                _ => {}
+            }
+            thread::sleep(POLL);
+        };
+        if stopping.is_some() {
+            tree::kill_all();
+        }
+        let by_itself = status
+            .code()
+            .map_or_else(|| Ending::Signalled(status.signal().unwrap_or_default()), Ending::Exited);
+        Ok(Finished {
+            ending: stopping.map_or(by_itself, |(ending, _)| ending),
+            assertion: assertions.and_then(only_assertion),
+        })
+    }
+
+    /// Returns whether one of them asks the run to stop.
+    fn forward_signals(&mut self) -> bool {
+        let mut stop = false;
+        for info in self.signals.pending() {
+            let Some(signal) = Signal::from_named_raw(info.si_signo) else { continue };
+            // The kernel sends a terminal's Ctrl-C to the whole process group itself.
+            let from_terminal = info.si_code > 0;
+            if matches!(info.si_signo, SIGUSR1 | SIGUSR2) {
+                tree::signal_leader(signal);
+            } else {
+                stop = true;
+                if !from_terminal {
+                    tree::signal_program(signal);
+                }
+            }
+        }
+        stop
+    }
+}
+
+/// Copies standard error through as it comes, and sends on each assertion that is in a new place.
+fn relay(mut pipe: impl Read + Send + 'static) -> Receiver<Vec<u8>> {
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || {
+        let (mut buffer, mut line, mut last_place) = (vec![0; 64 << 10], Vec::new(), Vec::new());
+        while let Ok(length @ 1..) = pipe.read(&mut buffer) {
+            let _ = io::stderr().write_all(&buffer[..length]);
+            for piece in buffer[..length].lines_with_terminator() {
+                line.extend(piece.iter().take(LONGEST_ASSERTION - line.len()));
+                if piece.ends_with(b"\n") {
+                    if is_assertion(&line) && place(&line) != last_place {
+                        last_place = place(&line).to_vec();
+                        let _ = sender.send([line.trim_ascii_end(), b"\n"].concat());
+                    }
+                    line.clear();
+                }
+            }
+        }
+    });
+    receiver
+}
+
+fn place(assertion: &[u8]) -> &[u8] {
+    assertion.split_str(": block: [").next().unwrap_or(assertion)
+}
+
+/// With several, nothing says which report each belongs to. A daemon may hold the pipe open.
+fn only_assertion(receiver: Receiver<Vec<u8>>) -> Option<Vec<u8>> {
+    let deadline = Instant::now() + Duration::from_secs(1);
+    let lines = std::iter::from_fn(|| {
+        receiver.recv_timeout(deadline.checked_duration_since(Instant::now())?).ok()
+    });
+    itertools::Itertools::exactly_one(lines).ok()
+}

@@ -1,0 +1,162 @@
+//! Finds compute-sanitizer, and builds its command line from the options that its version has.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use itertools::Itertools;
+
+use crate::error::Error;
+use crate::evidence::toolchain::installed;
+use crate::input::saved_run::Tool;
+use crate::text::Text;
+
+const NAME: &str = "compute-sanitizer";
+
+/// Passed unless the user gives them, or this version lacks them.
+const DEFAULTS: [(&str, &str); 4] = [
+    ("--target-processes", "all"),
+    // Full paths tell the user's files from a library's.
+    ("--strip-paths", "no"),
+    ("--print-limit", "10000"),
+    // Each sanitizer on a machine needs a port, and by default it tries only ten.
+    ("--max-connections", "512"),
+];
+const MEMCHECK_DEFAULTS: [(&str, &str); 3] = [
+    // Its backtraces give each allocation's source line.
+    ("--leak-check", "full"),
+    // A gap after each buffer keeps an overrun out of its neighbour, live or freed.
+    ("--padding", "32"),
+    ("--track-stream-ordered-races", "all"),
+];
+/// Options that would take the log or the exit status away, and what to use instead.
+const RESERVED: [(&str, &str); 7] = [
+    ("--tool", "use `sanalyze run --tool`"),
+    ("--log-file", "use `sanalyze run --save DIR`"),
+    ("--prefix", "leave it out"),
+    ("--quiet", "leave it out: the summary shows that the run finished"),
+    ("-q", "leave it out: the summary shows that the run finished"),
+    ("--error-exitcode", "leave it out: sanalyze exits with 1 on findings"),
+    ("--print-level", "use `--fail-on`"),
+];
+
+pub struct UserOptions<'a>(&'a [String]);
+
+impl<'a> UserOptions<'a> {
+    pub fn new(arguments: &'a [String]) -> Result<Self, Error> {
+        let options = Self(arguments);
+        match RESERVED.into_iter().find(|(option, _)| options.has(option)) {
+            Some((option, help)) => {
+                Err(Error::new(format!("the sanitizer's {option} cannot be passed through"), help))
+            }
+            None => Ok(options),
+        }
+    }
+
+    fn words(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().flat_map(|argument| argument.splitn(2, '='))
+    }
+
+    fn has(&self, option: &str) -> bool {
+        self.words().any(|word| word == option)
+    }
+
+    pub fn asks_for_leaks(&self) -> bool {
+        self.has("--leak-check")
+            && !self.words().tuple_windows().any(|pair: (_, _)| pair == ("--leak-check", "no"))
+    }
+}
+
+pub struct Sanitizer {
+    path: PathBuf,
+    help: String,
+    pub version: Text,
+}
+
+impl Sanitizer {
+    pub fn find(named: Option<&Path>) -> Result<Self, Error> {
+        const HELP: &str = "install the CUDA toolkit or `pip install nvidia-cuda-sanitizer-api`, or name it with --sanitizer";
+        let found = named
+            .map(Path::to_owned)
+            .or_else(|| installed::find_program(NAME))
+            .or_else(from_python_package);
+        let path = found.ok_or_else(|| Error::new("cannot find compute-sanitizer", HELP))?;
+        let ask = |option| {
+            let output = Command::new(&path).arg(option).stdin(Stdio::null()).output();
+            let output = output.map_err(|error| {
+                Error::new(format!("cannot run {}: {error}", path.display()), HELP)
+            })?;
+            Ok::<_, Error>(String::from_utf8_lossy(&output.stdout).into_owned())
+        };
+        let version = Text::new(
+            ask("--version")?
+                .split_once("Version ")
+                .and_then(|(_, rest)| rest.split_whitespace().next())
+                .unwrap_or("unknown"),
+        );
+        Ok(Self { help: ask("--help")?, path, version })
+    }
+
+    fn supports(&self, option: &str) -> bool {
+        self.help.split_whitespace().any(|word| word == option)
+    }
+
+    /// The program and its arguments come next.
+    pub fn command(
+        &self,
+        tool: Tool,
+        log: &Path,
+        user: &UserOptions<'_>,
+        recorder: Option<&Path>,
+    ) -> Command {
+        let mut command = Command::new(&self.path);
+        command.args([
+            "--tool",
+            &tool.to_string(),
+            "--log-file",
+            &log.display().to_string().replace('%', "%%"),
+        ]);
+        let defaults =
+            DEFAULTS.iter().chain(MEMCHECK_DEFAULTS.iter().filter(|_| tool == Tool::Memcheck));
+        for (option, value) in
+            defaults.filter(|(option, _)| self.supports(option) && !user.has(option))
+        {
+            command.args([option, value]);
+        }
+        match recorder {
+            Some(library)
+                if self.supports("--preload-library") && !user.has("--preload-library") =>
+            {
+                command.arg("--preload-library").arg(library)
+            }
+            Some(library) => {
+                let others = std::env::var("LD_PRELOAD").unwrap_or_default();
+                command.env("LD_PRELOAD", format!("{} {others}", library.display()).trim_end())
+            }
+            None => &mut command,
+        };
+        command.args(user.0);
+        command
+    }
+}
+
+fn from_python_package() -> Option<PathBuf> {
+    const SCRIPT: &str = "import nvidia; print(*nvidia.__path__, sep='\\n')";
+    // Run from `/`, so that no `nvidia` in the current directory is imported.
+    let output = Command::new("python3")
+        .args(["-c", SCRIPT])
+        .current_dir("/")
+        .stdin(Stdio::null())
+        .output()
+        .ok()?;
+    let packages = String::from_utf8_lossy(&output.stdout)
+        .lines()
+        .filter_map(|root| std::fs::read_dir(root).ok())
+        .flatten()
+        .flatten()
+        .collect_vec();
+    packages
+        .iter()
+        .flat_map(|package| [NAME, "bin"].map(|folder| package.path().join(folder).join(NAME)))
+        .filter(|path| path.is_file())
+        .max()
+}

@@ -1,0 +1,91 @@
+//! Untrusted text, and the small pieces of English that messages share.
+
+use std::fmt;
+use std::ops::Deref;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// One line of text from a log, a source file or a stored report.
+///
+/// Every constructor removes what a terminal or a CI runner would act on.
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(from = "String")]
+pub struct Text(String);
+
+impl Text {
+    pub fn new(raw: impl AsRef<[u8]>) -> Self {
+        let raw = String::from_utf8_lossy(raw.as_ref());
+        if raw.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'#') {
+            return Self(raw.into_owned());
+        }
+        let mut clean = String::with_capacity(raw.len());
+        for (at, character) in raw.char_indices() {
+            match character {
+                '\t' => clean.push(' '),
+                '#' if clean.ends_with('#') && opens_ci_command(&raw[at + 1..]) => {
+                    clean.push_str(" #")
+                }
+                _ if is_active(character) => clean.push(char::REPLACEMENT_CHARACTER),
+                _ => clean.push(character),
+            }
+        }
+        Self(clean)
+    }
+}
+
+/// `##[error]`, `##vso[…]` and `##teamcity[…]` are commands anywhere in a line.
+fn opens_ci_command(rest: &str) -> bool {
+    rest.trim_start_matches(|c: char| c.is_ascii_alphabetic()).starts_with('[')
+}
+
+/// Controls, line separators, direction overrides, and the two characters that XML forbids.
+fn is_active(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+}
+
+impl From<String> for Text {
+    fn from(raw: String) -> Self {
+        Self::new(raw)
+    }
+}
+
+impl Deref for Text {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// GitHub's runner takes a line that starts with `::` for a command.
+pub fn is_workflow_command(line: &str) -> bool {
+    line.trim_start().starts_with("::")
+}
+
+/// At most `bytes` of `text`, with an ellipsis where it was cut.
+pub fn clip(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(bytes.saturating_sub('…'.len_utf8()))])
+}
+
+/// "1 report", "2 reports".
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The last component of a Unix or Windows path.
+pub fn base_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
