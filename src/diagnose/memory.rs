@@ -16,9 +16,26 @@ pub struct Placement {
     pub evidence: Option<String>,
     pub allocation: Option<Extent>,
     pub site: Option<Frame>,
+    /// The allocating call, where a backtrace or the source shows it.
+    pub call: Option<String>,
 }
 
 impl Placement {
+    /// The function that gives this memory back.
+    pub fn release_call(&self) -> Option<&'static str> {
+        match self.kind {
+            MemoryKind::Pinned
+                if self.call.as_ref().is_some_and(|call| call.contains("Register")) =>
+            {
+                Some("cudaHostUnregister")
+            }
+            MemoryKind::Pinned => Some("cudaFreeHost"),
+            MemoryKind::Device | MemoryKind::Managed => Some("cudaFree"),
+            MemoryKind::DeviceHeap => Some("free"),
+            _ => None,
+        }
+    }
+
     pub fn inferred(kind: MemoryKind, evidence: impl Into<String>) -> Self {
         Self { kind, evidence: Some(evidence.into()), ..Self::default() }
     }
@@ -63,7 +80,7 @@ pub fn place(observed: &Observed, sources: &Sources) -> Placement {
     if let (None, [only]) = (&placement.site, &candidates[..])
         && only.memory == placement.kind
     {
-        placement.site = Some(only.site.clone());
+        (placement.site, placement.call) = (Some(only.site.clone()), Some(only.call.to_owned()));
     }
     placement
 }
@@ -127,7 +144,8 @@ fn from_run(observed: &Observed, span: &Span) -> Option<Placement> {
     let site = origin.and_then(|origin| origin.site.clone());
     let wording = || from_wording(&observed.kind);
     let placement = placement.evidence.is_none().then(wording).flatten().unwrap_or(placement);
-    Some(Placement { allocation: Some(buffer), site, ..placement })
+    let call = origin.and_then(|origin| origin.call.as_ref()).map(ToString::to_string);
+    Some(Placement { allocation: Some(buffer), site, call, ..placement })
 }
 
 fn from_wording(kind: &Kind) -> Option<Placement> {

@@ -141,6 +141,15 @@ impl Collector {
                 self.abandon(id);
             }
         }
+        // A crash is announced twice, and a run that could not start has no summary either.
+        for (cause, effect) in [
+            (ProblemKind::Crashed, ProblemKind::ProgramFailed),
+            (ProblemKind::NotChecked, ProblemKind::Unfinished),
+        ] {
+            if self.digest.problems.iter().any(|problem| problem.kind == cause) {
+                self.digest.problems.retain(|problem| problem.kind != effect);
+            }
+        }
         if let Some(warning) = self.compiler_warning.filter(|_| !self.warning_explained_a_fault) {
             self.digest.insert(warning);
         }

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char};
 use crate::hooks::{self, Arguments};
 use crate::journal;
 
-/// Since this version, sizes and device pointers have 64 bits.
+/// Before this version, the calls that now end in `_v2` took 32-bit sizes and device pointers.
 const WIDE_ABI: i32 = 3020;
 
 #[derive(Clone, Copy)]
@@ -62,8 +62,9 @@ pub fn by_symbol(symbol: &[u8]) -> Option<usize> {
 }
 
 /// `cuGetProcAddress` takes names without their ABI version.
-fn by_base_name(base: &[u8]) -> Option<usize> {
-    CALLS.iter().position(|(name, _)| name.trim_end_matches("_v2").as_bytes() == base)
+fn by_base_name(base: &[u8], version: i32) -> Option<usize> {
+    let suffix = if version >= WIDE_ABI { "_v2" } else { "" };
+    CALLS.iter().position(|(name, _)| name.strip_suffix(suffix).unwrap_or(name).as_bytes() == base)
 }
 
 impl Call {
@@ -101,12 +102,13 @@ impl Call {
                 note(action, 0, 0, read(first));
             }
             Self::Free(action) if first != 0 => journal::append(began, action, first, 0, 0),
-            Self::GetProcAddress if third as i32 >= WIDE_ABI && read(second) != 0 => {
+            Self::GetProcAddress if read(second) != 0 => {
                 // SAFETY: the driver has just read this name and written this result.
                 unsafe {
-                    if let Some(call) =
-                        by_base_name(CStr::from_ptr(first as *const c_char).to_bytes())
-                    {
+                    if let Some(call) = by_base_name(
+                        CStr::from_ptr(first as *const c_char).to_bytes(),
+                        third as i32,
+                    ) {
                         (second as *mut usize).write_unaligned(hooks::hook_for(call, read(second)));
                     }
                 }

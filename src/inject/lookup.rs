@@ -47,17 +47,10 @@ unsafe extern "C" fn route(handle: usize, name: *const c_char) -> Dlsym {
 
 unsafe extern "C" fn watched_dlsym(handle: usize, name: *const c_char) -> usize {
     // SAFETY: these are the arguments of a call to `dlsym`.
-    let (name, real) = unsafe {
-        let name = CStr::from_ptr(name);
-        (
-            name,
-            if handle == DEFAULT {
-                driver_symbol(name)
-            } else {
-                next_dlsym()(handle, name.as_ptr())
-            },
-        )
-    };
+    let (name, global, found) =
+        unsafe { (CStr::from_ptr(name), next_dlsym()(DEFAULT, name), next_dlsym()(handle, name)) };
+    // A search of the global scope finds our own export, even where there is no driver.
+    let real = if found == global { driver_symbol(name) } else { found };
     calls::by_symbol(name.to_bytes())
         .filter(|_| real != 0)
         .map_or(real, |call| hooks::hook_for(call, real))

@@ -129,7 +129,9 @@ fn read_pass(directory: &Path, pass: &Pass, name: &Text, leaks: Leaks) -> Result
         // The ending explains what the log only shows the effects of.
         let was_stopped = matches!(kind, ProblemKind::TimedOut | ProblemKind::Interrupted);
         digest.problems.retain(|problem| problem.kind != kind && !was_stopped);
-        digest.merge(Digest::with_problem(name, kind, detail.map(Text::from)));
+        if !digest.problems.iter().any(|problem| problem.kind == ProblemKind::Crashed) {
+            digest.merge(Digest::with_problem(name, kind, detail.map(Text::from)));
+        }
     }
     if digest.groups.values().any(|group| is_global(&group.observed))
         && let Ok(file) = File::open(directory.join(pass.tool.journal()))

@@ -46,6 +46,9 @@ pub fn verdict(analysis: &Analysis) -> String {
         && analysis.reports.not_printed == 0;
     match analysis.verdict {
         Verdict::Findings => format!("Failed: {totals}."),
+        Verdict::Inconclusive if is_empty => {
+            "Inconclusive: no findings, but the check is incomplete.".to_owned()
+        }
         Verdict::Inconclusive => format!("Inconclusive: {totals}, but the check is incomplete."),
         Verdict::Clean if !is_empty => format!("Passed: {totals}. Nothing fails the run."),
         Verdict::Clean if analysis.runs > 0 => {

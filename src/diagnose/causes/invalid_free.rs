@@ -1,7 +1,6 @@
 use super::Rule;
 use crate::diagnose::Case;
 use crate::diagnose::diagnosis::Diagnosis;
-use crate::evidence::MemoryKind;
 use crate::finding::Severity;
 use crate::report::{Kind, Status};
 
@@ -36,11 +35,8 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
         .failure()
         .filter(|failure| failure.is_free() && failure.status == Status::InvalidValue)?
         .function();
-    let right_call = match case.memory.kind {
-        MemoryKind::Pinned if call == "cudaFree" => Some("cudaFreeHost"),
-        MemoryKind::Device | MemoryKind::Managed if call == "cudaFreeHost" => Some("cudaFree"),
-        _ => None,
-    };
+    let is_plain_free = matches!(call, "cudaFree" | "cudaFreeHost" | "cudaHostUnregister");
+    let right_call = case.memory.release_call().filter(|right| is_plain_free && *right != call);
     let diagnosis = match right_call {
         Some(right) => Diagnosis::new(
             format!("{call} on {} memory", case.memory.kind),

@@ -2,7 +2,6 @@ use super::Rule;
 use crate::diagnose::Case;
 use crate::diagnose::diagnosis::Diagnosis;
 use crate::evidence::MemoryKind;
-use crate::evidence::allocations::allocator;
 use crate::finding::Severity;
 use crate::report::Kind;
 use crate::text::count;
@@ -21,12 +20,7 @@ Free each buffer with its allocator's own function, or give it to an owning type
 
 fn check(case: &Case<'_>) -> Option<Diagnosis> {
     let Kind::Leak { .. } = case.kind() else { return None };
-    let free = match (case.memory.kind, allocator(&case.stacks.host)) {
-        (MemoryKind::DeviceHeap, _) => "free",
-        (_, Some((_, call))) if call.contains("Register") => "cudaHostUnregister",
-        (MemoryKind::Pinned, _) => "cudaFreeHost",
-        _ => "cudaFree",
-    };
+    let free = case.memory.release_call().unwrap_or("cudaFree");
     let memory = match case.memory.kind {
         MemoryKind::Unknown => String::new(),
         kind => format!(" of {kind} memory"),

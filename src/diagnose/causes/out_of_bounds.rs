@@ -123,12 +123,15 @@ fn near_buffer(case: &Case<'_>, operation: Operation, span: &Span, buffer: Exten
             )
             .into();
         }
-        let place = if index.is_some() { "Before that line" } else { "With i as the index" };
-        case.dialect.upper_bound(
-            format!("{advice} {place}, and not ahead of a barrier:"),
-            index,
-            length,
-        )
+        // A helper may return a value, and the bad index is its caller's.
+        if case.stacks.location() != case.stacks.kernel() {
+            return case.dialect.assert_below(
+                format!("{advice} The index comes from this function's caller; this catches it:"),
+                index,
+                length,
+            );
+        }
+        case.dialect.upper_bound(advice, index, length)
     };
     let on_device =
         case.stacks.device.contains(case.stacks.location().unwrap_or(&Frame::default()));

@@ -48,15 +48,17 @@ fn stale_pointer(case: &Case<'_>) -> Option<Diagnosis> {
     let (access, span, Reading::Plausible) = case.stray_access()? else { return None };
     let from_first_thread = span.starts_with_first_thread();
     let Some(recorded) = &span.recorded else {
-        // Buffers start on 256 bytes, and the first thread usually touches the first element.
+        // Buffers start on 512 bytes, and the first thread usually touches the first element.
+        let is_walked_in_order =
+            span.stride == span.width && span.buffer().is_some_and(|live| live.end() <= span.low.0);
         let is_buffer_start = from_first_thread
-            && span.low.0 % 256 == 0
+            && span.low.0 % 512 == 0
             && span.nearest().is_some()
-            && span.buffer().is_none();
+            && (span.buffer().is_none() || is_walked_in_order);
         return is_buffer_start.then(|| {
             Diagnosis::new(format!("Invalid {} at what looks like the start of a freed buffer", access.operation), GATE)
-                .because(format!("the first thread touches {}, which is aligned like a buffer and far from any live one", span.low))
-                .possible("a host pointer, or an index far out of range", RECORD_ALLOCATIONS)
+                .because(format!("the first thread touches {}, which is aligned like a buffer and outside any live one", span.low))
+                .possible("an out-of-bounds index with a large offset", RECORD_ALLOCATIONS)
                 .in_memory(Placement::default())
         });
     };

@@ -5,7 +5,7 @@ use crate::finding::{Gate, Language};
 
 impl Dialect {
     /// Keeps `index` below `count`. Julia and Fortran count from one.
-    pub fn upper_bound(self, summary: impl Into<String>, index: Option<&str>, count: u64) -> Gate {
+    pub fn upper_bound(self, advice: &str, index: Option<&str>, count: u64) -> Gate {
         let i = index.unwrap_or("i");
         let code = match self.kernel {
             Language::Numba => format!("if {i} >= {count}:\n    return"),
@@ -13,6 +13,23 @@ impl Dialect {
             Language::Julia => format!("{i} <= {count} || return"),
             Language::Fortran => format!("if ({i} > {count}) return"),
             _ => format!("if ({i} >= {count}) return;"),
+        };
+        let place = match (self.kernel, index) {
+            (Language::Triton, _) => "",
+            (_, Some(_)) => " Paste before that line, unless a barrier follows:",
+            (_, None) => " With i as the index, unless a barrier follows:",
+        };
+        Gate::code(format!("{advice}{place}"), self.kernel, code)
+    }
+
+    pub fn assert_below(self, summary: String, index: Option<&str>, count: u64) -> Gate {
+        let i = index.unwrap_or("i");
+        let code = match self.kernel {
+            Language::Numba => format!("assert {i} < {count}"),
+            Language::Triton => format!("tl.device_assert(offsets < {count})"),
+            Language::Julia => format!("@cuassert {i} <= {count}"),
+            Language::Fortran => format!("if ({i} > {count}) stop"),
+            _ => format!("assert({i} < {count});"),
         };
         Gate::code(summary, self.kernel, code)
     }

@@ -30,8 +30,10 @@ pub fn describe(number: usize, finding: &Finding, screen: Screen) -> String {
     }
     let theme =
         if screen.color { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
-    let handler =
-        GraphicalReportHandler::new_themed(theme).with_width(screen.width).with_context_lines(0);
+    let handler = GraphicalReportHandler::new_themed(theme)
+        .with_width(screen.width)
+        .with_word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .with_context_lines(0);
     let mut text = String::new();
     handler.render_report(&mut text, &excerpt).expect("writing to a string cannot fail");
     text = format!("{}\n", text.trim_matches('\n'));
