@@ -12,6 +12,7 @@ use crate::group::Digest;
 use crate::policy::{Baseline, Ignores};
 use crate::report::Kind;
 use crate::stored::FormatVersion;
+use crate::text::Text;
 
 pub struct Settings {
     pub source_root: Option<PathBuf>,
@@ -88,7 +89,10 @@ pub fn analyze(digest: Digest, settings: &Settings) -> Analysis {
     } else {
         Verdict::Inconclusive
     };
-    let notes = notes.into_iter().chain(unused_ignores).collect();
+    let hides_later_kernels = findings.iter().any(|finding| finding.status != Standing::New && finding.observed.ended_context).then(|| {
+        Text::new("An accepted finding ended the context, so no kernel ran after it. The sanitizer's --destroy-on-device-error kernel lets the program go on.")
+    });
+    let notes = notes.into_iter().chain(unused_ignores).chain(hides_later_kernels).collect();
     Analysis {
         schema_version: FormatVersion,
         verdict,

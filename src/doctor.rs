@@ -1,5 +1,6 @@
 //! Checks toolchains for known hazards. The result takes the same road as a log's.
 
+use itertools::Itertools;
 use strum::IntoEnumIterator;
 
 use crate::evidence::toolchain::{Hazard, Toolchain};
@@ -11,7 +12,10 @@ use crate::text::Text;
 /// Each toolchain comes with the name of what it builds. A hazard is one finding for all of them.
 pub fn examine(toolchains: &[(Text, Toolchain)]) -> Digest {
     let mut digest = Digest::default();
-    for (name, toolchain) in toolchains {
+    // A finding describes its first toolchain, so the worst off come first.
+    for (name, toolchain) in
+        toolchains.iter().sorted_by_key(|(_, toolchain)| !toolchain.mdspan_uses_the_attribute())
+    {
         for hazard in Hazard::iter() {
             match toolchain.is_exposed(hazard) {
                 Ok(false) => {}

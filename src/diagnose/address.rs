@@ -40,12 +40,14 @@ pub enum Reading {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Wrap {
-    pub buffer: Extent,
-    /// Bytes per step of the index.
-    pub scale: u64,
-    /// The index that the code meant.
-    pub meant: i64,
+pub enum Wrap {
+    /// `scale` is the bytes in one step of the index, and `meant` the index before it wrapped.
+    From {
+        buffer: Extent,
+        scale: u64,
+        meant: i64,
+    },
+    Roughly,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,20 +116,23 @@ impl Case<'_> {
     }
 }
 
-/// Whether undoing a wrap of the 32-bit index puts the address back at its buffer.
+/// The buffer that a wrapped index was meant for: the recorded one, else the nearest.
 fn wrap(span: &Span) -> Option<Wrap> {
-    let buffer = span.nearest()?;
-    let offset = i128::from(span.low.0) - i128::from(buffer.base.0);
-    [span.width, 1].into_iter().find_map(|scale| {
-        let index = offset.div_euclid(scale.max(1).into());
-        let elements = i128::from(buffer.size / scale.max(1));
-        let meant = if index < 0 { index + (1 << 32) } else { index - (1 << 32) };
-        // A signed index past 2^31 turns negative; an unsigned one below zero turns huge.
-        let overflowed =
-            index >= -(1 << 31) && (1 << 31..elements).contains(&meant) && index < -(1 << 16);
-        let underflowed = index >= elements && (-(1 << 20)..0).contains(&meant);
-        (overflowed || underflowed).then_some(Wrap { buffer, scale, meant: meant.try_into().ok()? })
-    })
+    let recorded = span
+        .recorded
+        .as_ref()
+        .and_then(|recorded| recorded.before_wrap)
+        .map(|record| record.extent);
+    let buffer = recorded.or(span.nearest())?;
+    // A program's buffers lie close together, so 2^32 elements past any of them is a sign too.
+    let about_a_wrap_away = || {
+        let index = span.low.0.checked_sub(buffer.base.0)? / span.width.max(1);
+        (span.recorded.is_none() && span.buffer().is_none() && index.abs_diff(1 << 32) < 1 << 25)
+            .then_some(Wrap::Roughly)
+    };
+    span.index_before_wrap(buffer)
+        .map(|(scale, meant)| Wrap::From { buffer, scale, meant })
+        .or_else(about_a_wrap_away)
 }
 
 fn host_region(span: &Span) -> Option<HostRegion> {

@@ -116,15 +116,16 @@ fn from_run(observed: &Observed, span: &Span) -> Option<Placement> {
             format!("several recorded buffers held {} in turn", span.low),
         ));
     }
-    let buffer = span.buffer()?;
+    let recorded = span.recorded.as_ref();
+    let wrapped =
+        recorded.and_then(|recorded| recorded.before_wrap).filter(|_| span.buffer().is_none());
+    let buffer = span.buffer().or(wrapped.map(|record| record.extent))?;
     let own = matches!(observed.kind, Kind::Leak { .. } | Kind::Unused { .. })
         .then(|| Origin::new(buffer, &observed.stacks));
     let origin = own.as_ref().or(span.leak.as_ref().filter(|leak| leak.extent == buffer));
-    let record = span
-        .recorded
-        .as_ref()
-        .and_then(|recorded| recorded.buffer)
-        .filter(|record| record.extent.gap(buffer) == 0 && record.extent.contains(buffer.base));
+    let record = wrapped
+        .or(recorded.and_then(|recorded| recorded.buffer))
+        .filter(|record| record.extent.contains(buffer.base));
     let size = count(buffer.size, "byte");
     let placement = match (record, origin) {
         (Some(record), _) if record.memory != MemoryKind::Unknown => Placement::proven(

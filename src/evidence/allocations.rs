@@ -51,6 +51,8 @@ pub struct Recorded {
     pub buffer: Option<Record>,
     /// An allocation that held the first address and was freed.
     pub freed: Option<Record>,
+    /// A live allocation that the address is a wrapped 32-bit index into.
+    pub before_wrap: Option<Record>,
     /// The kind of a valid address that several buffers held in turn.
     pub reused: Option<MemoryKind>,
 }
@@ -178,6 +180,12 @@ impl Journal {
             .filter(could_be_live)
             .map(|(record, _)| *record)
             .min_set_by_key(|record| span.remoteness(record.extent));
+        let live =
+            lives.clone().filter(|(_, ending)| *ending != Some(Action::Free) && !in_live_memory);
+        let wrapped = live.filter_map(|(record, _)| {
+            Some((span.index_before_wrap(record.extent)?.1.abs(), *record))
+        });
+        let before_wrap = wrapped.min_by_key(|(index, _)| *index).map(|(_, record)| record);
         let was_freed = |(record, ending): &&Life| {
             !in_live_memory
                 && ending.is_some()
@@ -192,6 +200,7 @@ impl Journal {
                 .filter(|_| in_live_memory && !is_one_buffer)
                 .map(|record| record.memory),
             freed: agree(&freed),
+            before_wrap,
         })
     }
 }

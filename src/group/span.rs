@@ -129,6 +129,20 @@ impl Span {
         self.nearest().filter(|extent| extent.gap(self.touched()) <= extent.size.max(BLOCK / 2))
     }
 
+    /// If undoing a 32-bit wrap puts the first address back at `buffer`: the index's scale and value.
+    pub fn index_before_wrap(&self, buffer: Extent) -> Option<(u64, i64)> {
+        let offset = i128::from(self.low.0) - i128::from(buffer.base.0);
+        [self.width.max(1), 1].into_iter().find_map(|scale| {
+            let (index, elements) =
+                (offset.div_euclid(scale.into()), i128::from(buffer.size / scale));
+            let meant = if index < 0 { index + (1 << 32) } else { index - (1 << 32) };
+            // A signed index past 2^31 turns negative; an unsigned one below zero turns huge.
+            let overflowed = (-(1 << 31)..-(1 << 16)).contains(&index) && meant < elements;
+            let underflowed = index >= elements && (-(1 << 16)..0).contains(&meant);
+            (overflowed || underflowed).then_some((scale, meant.try_into().ok()?))
+        })
+    }
+
     /// Orders allocations by how likely they are the one meant: inside, then close, then below.
     pub fn remoteness(&self, extent: Extent) -> (bool, u64, bool) {
         (!extent.contains(self.low), extent.gap(self.touched()), extent.base > self.low)

@@ -73,21 +73,13 @@ impl Reader<'_> {
                     "unpack it first: `xzcat FILE | sanalyze`, or `bzcat`",
                 ))
             }
-            _ if is_saved_records(&magic) && item.was_named => Err(Error::new(
-                format!(
-                    "{} is binary, like the records that compute-sanitizer --save writes",
-                    item.name
-                ),
+            [b'N', b'V', b'M', b'R', ..] => Err(Error::new(
+                format!("{} is in the binary format of compute-sanitizer --save", item.name),
                 "print it as text with `compute-sanitizer --read FILE | sanalyze`, or add --xml when saving",
             )),
             _ => text(stored::decode(bytes), item, echo),
         }
     }
-}
-
-/// `--save` writes length-prefixed records, with no magic number. No text starts with these bytes.
-fn is_saved_records(start: &[u8]) -> bool {
-    matches!(start, [_, _, 0, 0, ..] if start.iter().any(|&byte| byte != 0))
 }
 
 fn text(decoded: impl Read, item: &Item, echo: Option<Echo<'_>>) -> Result<Vec<Part>, Error> {

@@ -3,12 +3,12 @@
 use bstr::ByteSlice;
 use nom::Parser;
 use nom::branch::alt;
-use nom::bytes::complete::{tag, take_till1, take_until};
+use nom::bytes::complete::{take_till1, take_until};
 use nom::character::complete::space0;
 use nom::combinator::{opt, rest, value};
 use nom::sequence::{delimited, preceded, terminated};
 
-use super::number::{Parsed, decimal, hex};
+use super::token::{Parsed, decimal, hex, tag};
 use crate::report::{
     Access, Address, ApiFailure, BarrierFault, Exception, Extent, Fault, Kind, Level, Operation,
     Race, Space, Status, StreamMisuse,
@@ -211,8 +211,10 @@ fn race(input: &[u8]) -> Parsed<'_, Headline<'_>> {
     let (body, (level, ..)) = (opt(level), space0, opt(remark)).parse_complete(input)?;
 
     let plain_hazard = (tag("Potential "), word, tag(" hazard detected"));
-    let hazard =
-        preceded(plain_hazard, opt(preceded(alt((tag(" at __shared__ "), past("__ "))), hex)));
+    let hazard = preceded(
+        plain_hazard,
+        opt(preceded(alt((tag(" at __shared__ "), past("__ ").map(drop))), hex)),
+    );
     let analysis = preceded(tag("Race reported between "), analysis_side);
     let (after, (address, side)) = alt((
         hazard.map(|address| (address.map(Address), None)),

@@ -2,9 +2,9 @@
 
 mod buffer;
 mod grammar;
-mod number;
 mod stack_cache;
 mod text;
+mod token;
 mod xml;
 
 use std::io::Read;

@@ -6,7 +6,8 @@ use itertools::Itertools;
 
 use crate::evidence::MemoryKind;
 use crate::finding::{Analysis, Finding, Place, Standing, Verdict};
-use crate::text::{Text, clip, count};
+use crate::report::Operation;
+use crate::text::{Text, base_name, clip, count};
 
 /// The name under which an incomplete run appears in formats that only have findings.
 pub const INCOMPLETE: &str = "incomplete-run";
@@ -69,7 +70,11 @@ pub fn reports(finding: &Finding) -> String {
 /// The lines of code that take part, each with its role.
 pub fn places(finding: &Finding) -> Vec<(String, &Place)> {
     let stacks = &finding.observed.stacks;
-    let side = stacks.sides.iter().find(|side| Some(&side.frame) == stacks.location());
+    let side = stacks
+        .sides
+        .iter()
+        .filter(|side| Some(&side.frame) == stacks.location())
+        .min_by_key(|side| side.operation == Operation::Read);
     let here = side.map_or("here".to_owned(), |side| format!("this {}", side.operation));
     let allocated = match (finding.memory.kind, finding.memory.allocation) {
         (MemoryKind::Unknown, _) => "allocated here".to_owned(),
@@ -190,19 +195,10 @@ pub fn anchor(finding: &Finding) -> (String, u32) {
             .and_then(|place| Some((&**place.file.as_ref()?, place.line?.max(1))))
     };
     let input = || finding.seen_in.inputs.first().map_or("sanalyze", |input| input);
-    match in_repository(finding) {
-        Some((path, line)) => (path.to_owned(), line),
-        None => {
-            let (path, line) = logged().unwrap_or_else(|| (input(), 1));
-            (
-                Some(crate::text::base_name(path))
-                    .filter(|name| !name.is_empty())
-                    .unwrap_or("sanalyze")
-                    .to_owned(),
-                line,
-            )
-        }
-    }
+    let (path, line) = in_repository(finding).or_else(logged).unwrap_or_else(|| (input(), 1));
+    let is_foreign = path.starts_with('/') || path.contains([':', '\\']) || path.contains("../");
+    let path = if is_foreign { base_name(path) } else { path.trim_start_matches("./") };
+    (if path.is_empty() { "sanalyze" } else { path }.to_owned(), line)
 }
 
 pub fn left_out(findings: usize) -> String {

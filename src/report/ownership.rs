@@ -66,18 +66,14 @@ const LIBRARIES: &[Signs] = &[
     (Library::Numba, &["numba::"], &[], &["-packages/numba"]),
     (Library::Rmm, &["rmm::"], &["librmm"], &["/include/rmm/"]),
     (Library::Xla, &["xla::", "stream_executor::"], &["xla_", "libjax"], &["-packages/jax"]),
-    (
-        Library::Cccl,
-        &["thrust::", "cub::", "cuda::"],
-        &[],
-        &["/cccl/", "/thrust/", "/cub/", "/cuda/std/", "/libcudacxx/"],
-    ),
+    (Library::Cccl, &["thrust::", "cub::", "cuda::"], &[], CCCL_FOLDERS),
     (Library::GoogleTest, &["testing::"], &["libgtest"], &["/googletest/"]),
     (Library::Catch2, &["Catch::"], &["libCatch2"], &["/catch2/"]),
     (Library::Pytest, &["pytest_"], &[], &["/_pytest/"]),
     (Library::Triton, &[], &["__triton_launcher"], &["-packages/triton/"]),
 ];
 
+const CCCL_FOLDERS: &[&str] = &["/cccl/", "/thrust/", "/cub/", "/cuda/std/", "/libcudacxx/"];
 const SYSTEM_FUNCTIONS: &[&str] = &[
     "std::",
     "nvcuda::",
@@ -225,6 +221,10 @@ impl Frame {
     pub fn is_users(&self) -> bool {
         let name = self.name();
         let module = self.module_name().unwrap_or_default();
+        // An inlined lambda has its own file, under the name of the template that called it.
+        if self.extension() == Some("cu") && self.library() == Some(Library::Cccl) {
+            return !self.is_under(SYSTEM_FOLDERS) && !self.is_under(CCCL_FOLDERS);
+        }
         let system = name.is_empty()
             || starts_with_any(&name, SYSTEM_FUNCTIONS)
             || starts_with_any(module, SYSTEM_MODULES)

@@ -59,7 +59,7 @@ impl RunDirectory {
         self.saved.as_deref().unwrap_or(self.scratch.path())
     }
 
-    /// For files that the sanitizer and the recorder write while the program runs.
+    /// For files that the sanitizer writes while the program runs.
     pub fn scratch(&self, name: &str) -> PathBuf {
         self.scratch.path().join(name)
     }
@@ -88,13 +88,7 @@ impl RunDirectory {
         })
     }
 
-    /// Returns whether anything was recorded.
-    pub fn keep_journal(&self, journal: &Path, tool: Tool) -> Result<bool, Error> {
-        let Ok(mut journal) = File::open(journal) else { return Ok(false) };
-        self.write(&tool.journal(), |out| io::copy(&mut journal, out).map(drop)).map(|()| true)
-    }
-
-    fn write(
+    pub fn write(
         &self,
         name: &str,
         write: impl FnOnce(&mut dyn Write) -> io::Result<()>,

@@ -46,6 +46,7 @@ pub fn run(job: &Job<'_>) -> Result<Digest, Error> {
     let program = find_program(job.command)?;
     let options = UserOptions::new(job.sanitizer_arguments)?;
     let sanitizer = Sanitizer::find(job.sanitizer)?;
+    sanitizer.check(&options)?;
     let directory = RunDirectory::create(job.save)?;
     let recorder = Recorder::extract();
     let mut supervisor = Supervisor::new()?;
@@ -67,22 +68,20 @@ pub fn run(job: &Job<'_>) -> Result<Digest, Error> {
     // Starting the driver takes a while, so that happens beside the run.
     let probing = std::thread::spawn(probe::probe);
 
-    let mut recorded = false;
     for (index, &tool) in job.tools.iter().enumerate() {
-        let (raw_log, journal) = (
-            directory.scratch(&format!("{tool}.raw")),
-            directory.scratch(&format!("{tool}.journal")),
-        );
+        let raw_log = directory.scratch(&format!("{tool}.raw"));
+        let journal = recorder
+            .as_ref()
+            .map_err(String::clone)
+            .and_then(|recorder| recorder.new_journal(tool));
         let mut command = sanitizer.command(
             tool,
             &raw_log,
             &options,
             recorder.as_ref().ok().map(Recorder::library),
         );
-        command
-            .args(job.command)
-            .envs(switches.iter().copied())
-            .env(recorder::JOURNAL_VARIABLE, &journal);
+        command.args(job.command).envs(switches.iter().copied());
+        command.envs(journal.iter().map(|path| (recorder::JOURNAL_VARIABLE, path)));
         if job.output_to_stderr {
             command.stdout(std::io::stderr());
         }
@@ -92,7 +91,17 @@ pub fn run(job: &Job<'_>) -> Result<Digest, Error> {
             job.timeout,
         )?;
         directory.keep_log(&raw_log, finished.assertion.as_deref(), tool)?;
-        recorded |= directory.keep_journal(&journal, tool)?;
+        match journal.and_then(|path| recorder::open_journal(&path)) {
+            Ok(journal) => {
+                directory.write(&tool.journal(), |out| recorder::copy_journal(journal, out))?
+            }
+            Err(why) => manifest.notes.push(
+                format!(
+                    "Allocations were not recorded ({why}), so memory kinds rest on other evidence."
+                )
+                .into(),
+            ),
+        }
         manifest.passes[index].ending = finished.ending;
         directory.write_json(saved_run::MANIFEST, &manifest)?;
         if finished.ending == Ending::Interrupted {
@@ -106,17 +115,6 @@ pub fn run(job: &Job<'_>) -> Result<Digest, Error> {
             manifest.notes.push(format!("The device was not probed: {error}.").into())
         }
         Err(panic) => std::panic::resume_unwind(panic),
-    }
-    if !recorded {
-        let why = recorder
-            .err()
-            .unwrap_or_else(|| "the program made none, or the recorder did not load".to_owned());
-        manifest.notes.push(
-            format!(
-                "No allocations were recorded ({why}), so memory kinds rest on other evidence."
-            )
-            .into(),
-        );
     }
     directory.write_json(saved_run::MANIFEST, &manifest)?;
     saved_run::read(directory.path(), &directory.path().display().to_string())

@@ -96,6 +96,16 @@ impl Sanitizer {
         Ok(Self { help: ask("--help")?, path, version })
     }
 
+    pub fn check(&self, user: &UserOptions<'_>) -> Result<(), Error> {
+        match user.words().find(|word| word.starts_with("--") && !self.supports(word)) {
+            Some(option) => Err(Error::new(
+                format!("compute-sanitizer {} has no option {option}", self.version),
+                "check its --help, or name a newer one with --sanitizer",
+            )),
+            None => Ok(()),
+        }
+    }
+
     fn supports(&self, option: &str) -> bool {
         self.help.split_whitespace().any(|word| word == option)
     }

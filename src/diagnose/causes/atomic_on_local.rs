@@ -4,7 +4,7 @@ use crate::diagnose::diagnosis::Diagnosis;
 use crate::diagnose::memory::Placement;
 use crate::evidence::MemoryKind;
 use crate::finding::{Gate, Language, Severity};
-use crate::report::{Access, Exception, Kind, Operation, Space, Status};
+use crate::report::{Access, Exception, Frame, Kind, Operation, Space, Status};
 
 pub(super) const RULE: Rule = Rule {
     severity: Severity::Error,
@@ -34,6 +34,9 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
             .note("The compiler names its own header. Look for an atomic on a local in the file being compiled.".to_owned()),
         Kind::LocalAtomic => diagnosis.likely("another operation that this compiler does not support", "a newer nvcc names the problem"),
         Kind::Access(Access { space: Space::Local, operation: Operation::Atomic | Operation::SystemAtomic, .. }) => diagnosis,
+        _ if let Some(line) = behind_trap(case) => Diagnosis { location: Some(line), ..diagnosis }
+            .because("the trap has no line, and the kernel's source has such an atomic, which the compiler replaces with a trap".to_owned())
+            .likely("another trap in this kernel", "look for \"Cannot do atomic on local memory\" in the build log"),
         _ if case.observed.compiler_warned => diagnosis
             .because("earlier in this log the compiler warned that it cannot do an atomic on local memory; it emits a trap instead".to_owned())
             .likely("another trap, if the warning was about other code", "fix the warning and run again"),
@@ -42,6 +45,12 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
         _ => return None,
     };
     Some(diagnosis.in_memory(Placement::inferred(MemoryKind::Local, "a thread's own variable")))
+}
+
+fn behind_trap(case: &Case<'_>) -> Option<Frame> {
+    let is_trap = *case.kind() == Kind::Exception { exception: Exception::Trap };
+    let kernel = case.stacks.kernel().filter(|kernel| is_trap && kernel.line.is_none())?;
+    case.context.sources.atomic_on_local(kernel, case.stacks.launch_site()?)
 }
 
 fn wrong_space(diagnosis: Diagnosis) -> Diagnosis {

@@ -1,7 +1,7 @@
 use super::Rule;
 use crate::diagnose::Case;
 use crate::diagnose::address::{Reading, Wrap};
-use crate::diagnose::diagnosis::Diagnosis;
+use crate::diagnose::diagnosis::{Diagnosis, RECORD_ALLOCATIONS};
 use crate::finding::Severity;
 use crate::text::count;
 
@@ -19,15 +19,22 @@ Compute indices in 64 bits, casting before the multiplication or subtraction and
 };
 
 fn check(case: &Case<'_>) -> Option<Diagnosis> {
-    let (access, span, Reading::Wrapped(Wrap { buffer, scale, meant })) = case.stray_access()?
-    else {
-        return None;
+    const TEST_FIRST: &str = "Test before subtracting; an unsigned index is never negative.";
+    let (access, span, Reading::Wrapped(wrap)) = case.stray_access()? else { return None };
+    let Wrap::From { buffer, scale, meant } = wrap else {
+        let diagnosis = Diagnosis::new(
+            format!("Invalid {}: an unsigned 32-bit index wrapped below zero", access.operation),
+            TEST_FIRST,
+        )
+        .because(format!("{} is about 2^32 elements past the program's buffers", span.low))
+        .likely("an index that is garbage and only looks wrapped", RECORD_ALLOCATIONS);
+        return Some(case.doubt_if_mixed(diagnosis));
     };
     let elements = buffer.size / scale;
     let diagnosis = if meant < 0 {
         Diagnosis::new(
             format!("An unsigned 32-bit index wrapped below zero: the {} meant element {meant} of {elements}", access.operation),
-            case.dialect.lower_bound("Test before subtracting; an unsigned index is never negative.", None, meant.unsigned_abs()),
+            case.dialect.lower_bound(TEST_FIRST, None, meant.unsigned_abs()),
         )
         .because(format!("{} is 2^32 steps of {} past that element", span.low, count(scale, "byte")))
     } else {

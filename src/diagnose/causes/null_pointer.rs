@@ -26,14 +26,17 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
             format!("Null pointer {operation} after an allocation failed"),
             case.dialect.host_code(
                 "Check the allocation's result, and do not launch if it failed.",
-                "cudaError_t status = cudaMalloc(&pointer, bytes);\nif (status != cudaSuccess) {\n  printf(\"%s\\n\", cudaGetErrorString(status));\n  abort();\n}",
+                "if (cudaMalloc(&pointer, bytes) != cudaSuccess) abort();",
             ),
         )
         .because("an allocation failed earlier in the run, and the program went on".to_owned())
         .relating("this allocation failed", Some(site).filter(|site| !site.function.is_empty())),
         None => Diagnosis::new(
             format!("Null pointer {operation}"),
-            case.dialect.host_code("Allocate or set the pointer before the launch.", "assert(pointer != nullptr);"),
+            case.dialect.host_code(
+                "Allocate or set the pointer before the launch.",
+                "if (pointer == nullptr) abort();",
+            ),
         ),
     };
     let diagnosis = match span.low.0 {

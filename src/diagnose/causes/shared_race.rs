@@ -16,6 +16,7 @@ pub(super) const RULE: Rule = Rule {
 | within one warp (a warning) | `__syncwarp()`: a warp does not run in lockstep since Volta |
 | an asynchronous copy and a read | the pipeline's wait |
 | different blocks of a cluster | `cluster.sync()` |
+| a read and a write in one statement | an atomic, or a barrier between the two |
 | writes only | a single writer, or an atomic |
 
 In a loop a second barrier is needed, between the read and the next round's write. Every thread
@@ -84,6 +85,14 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
             "Shared memory race within a warp: the code assumes lockstep",
             dialect.warp_barrier(
                 "Read into a variable, synchronize the warp, write, and synchronize again.",
+            ),
+        )
+    } else if writes == reads && sides.iter().all(|side| side.frame.line.is_some()) {
+        (
+            "Threads read and write the same shared memory in one statement",
+            dialect.kernel_code(
+                "If they update the same element, use an atomic. If they read a neighbour's, read into a variable, then __syncthreads(), then write.",
+                "atomicAdd(&element, value);",
             ),
         )
     } else {

@@ -83,8 +83,8 @@ fn stale_pointer(case: &Case<'_>) -> Option<Diagnosis> {
         GATE,
     )
     .because(format!(
-        "the program freed that buffer; the first access is {} into it",
-        count(span.low.0 - freed.extent.base.0, "byte")
+        "the program freed that buffer; the accesses start at its byte {}",
+        span.low.0.saturating_sub(freed.extent.base.0)
     ))
     .in_memory(Placement { allocation: Some(freed.extent), ..memory });
     // Only a dead context shows that the buffer was not allocated after the report.

@@ -27,14 +27,9 @@ impl Dialect {
                 format!("REQUIRE(query == cudaSuccess);\nif (!supported) SKIP(\"{why}\");")
             }
             _ => {
-                let leave = if self.in_main {
-                    "return 0;"
-                } else {
-                    "return;  // with a value, if this function has one"
-                };
-                format!(
-                    "if (query != cudaSuccess) abort();\nif (!supported) {{\n  printf(\"skipped: {why}\\n\");\n  {leave}\n}}"
-                )
+                // No `printf`: this must compile with no header added.
+                let leave = if self.in_main { "return 0;" } else { "return;" };
+                format!("if (query != cudaSuccess) abort();\nif (!supported) {leave}  // {why}")
             }
         };
         format!(

@@ -40,6 +40,28 @@ impl Sources {
         )
     }
 
+    /// The line where `kernel`, defined in the file that launches it, does an atomic on its own variable.
+    pub fn atomic_on_local(&self, kernel: &Frame, launch: &Frame) -> Option<Frame> {
+        let (file, name) = (self.file(launch)?, kernel.unqualified_name());
+        let lines = (1..).zip(file.lines.iter().map(|line| code(line)));
+        let from_definition = lines.skip_while(|(_, text)| {
+            !(text.contains("__global__") && names(text).contains(&&*name))
+        });
+        let body = from_definition
+            .skip(1)
+            .take_while(|(_, text)| !text.starts_with('}'))
+            .take(FUNCTION_LINES)
+            .collect_vec();
+        let is_local = |variable: &str| body.iter().any(|(_, text)| declares_local(text, variable));
+        let (line, _) = body.iter().find(|(_, text)| {
+            let call = text.split_once("atomic").map(|(_, rest)| {
+                rest.trim_start_matches(|c: char| c.is_ascii_alphabetic() || c == '_')
+            });
+            call.and_then(|call| arguments(call)?.first()?.strip_prefix('&')).is_some_and(is_local)
+        })?;
+        Some(Frame { file: launch.file.clone(), line: Some(*line), ..kernel.clone() })
+    }
+
     /// The subscript on the frame's line, if all the subscripts there are the same.
     pub fn subscript(&self, frame: &Frame) -> Option<&str> {
         let subscripts = self
@@ -103,6 +125,16 @@ fn names(text: &str) -> impl Iterator<Item = &str> {
 fn first_name(argument: &str) -> Option<&str> {
     let name = argument.split(['+', '-']).next()?.trim();
     names(name).next().filter(|first| *first == name && !argument.contains("->"))
+}
+
+/// `TYPE variable`, with nothing that would put it in another memory.
+fn declares_local(text: &str, variable: &str) -> bool {
+    let declaration = text.split(['=', ';']).next().unwrap_or_default();
+    let is_plain = !["__shared__", "static", "return", "&", "*", ")"]
+        .iter()
+        .any(|word| declaration.contains(word));
+    is_plain
+        && matches!(declaration.split_whitespace().collect_vec()[..], [_, .., name] if name == variable)
 }
 
 fn assigns(text: &str, variable: &str) -> bool {

@@ -2,13 +2,12 @@
 
 use bstr::ByteSlice;
 use nom::Parser;
-use nom::bytes::complete::tag;
 use nom::character::complete::u32 as line_number;
 use nom::combinator::{eof, opt};
 use nom::sequence::{delimited, preceded, terminated};
 
-use crate::parse::number::{Parsed, hex};
 use crate::parse::stack_cache::RawStacks;
+use crate::parse::token::{Parsed, hex, tag};
 use crate::report::{Frame, Operation, Side, Stacks};
 use crate::text::Text;
 

@@ -5,12 +5,12 @@
 use bstr::ByteSlice;
 use nom::Parser;
 use nom::branch::alt;
-use nom::bytes::complete::{tag, take_until};
+use nom::bytes::complete::take_until;
 use nom::combinator::{eof, opt, rest, value};
 use nom::sequence::{delimited, preceded, terminated};
 
 use crate::parse::grammar::{self, Headline};
-use crate::parse::number::{Parsed, coordinates, decimal, hex};
+use crate::parse::token::{Parsed, coordinates, decimal, hex, tag};
 use crate::problem::ProblemKind;
 use crate::report::{Address, Extent, Fault, Operation, Thread};
 

@@ -1,6 +1,7 @@
 //! The sanitizer's text, among whatever else a log holds.
 
 mod assembler;
+mod clues;
 mod frames;
 mod line;
 mod prefix;
@@ -9,13 +10,12 @@ mod router;
 
 use std::io::Read;
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, MatchKind};
 use bstr::ByteSlice;
-use memchr::{memchr, memchr_iter, memchr3};
+use memchr::{memchr, memchr3, memrchr};
 
 use self::assembler::{Body, Outlet};
+use self::clues::Clue;
 use self::prefix::strip_escapes;
 pub use self::program::is_assertion;
 use self::router::Router;
@@ -26,46 +26,16 @@ use crate::limits::LINE_BYTES;
 use crate::problem::ProblemKind;
 use crate::text::Text;
 
-/// How statements start, for lines whose marker is custom or lost.
-const OPENINGS: [&str; 25] = [
-    "COMPUTE-SANITIZER",
-    "CUDA-MEMCHECK",
-    "ERROR SUMMARY: ",
-    "RACECHECK SUMMARY: ",
-    "LEAK SUMMARY: ",
-    "Invalid ",
-    "Potential ",
-    "Uninitialized ",
-    "Race reported between ",
-    "Program hit ",
-    "CUDA API Error: ",
-    "Leaked ",
-    "Unused ",
-    "Barrier error detected",
-    "Deadlock detected in thread",
-    "Malloc/Free Error",
-    "Host API memory access error",
-    "Use-after-free on",
-    "Use-before-alloc on",
-    "Free-before-alloc on",
-    "Warp assert",
-    "Target application ",
-    "process didn't terminate",
-    "Internal Sanitizer ",
-    "No attachable process",
-];
-
-/// One search over each line that has no marker, for everything that could make it matter.
-static CLUES: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    let clues = OPENINGS.iter().chain(&program::CLUES).chain([&xml::ROOT_TAG]);
-    AhoCorasick::builder()
-        .match_kind(MatchKind::LeftmostFirst)
-        .build(clues)
-        .expect("a few short patterns fit")
-});
-
+/// Each one tried costs a parse of the rest of the line.
+const CLUES_IN_A_LINE: usize = 8;
 /// Of an overlong line, the start keeps its tag, and the end a report glued to it.
 const DROPPED: Range<usize> = 1024..LINE_BYTES / 2;
+
+enum Line {
+    Sanitizers,
+    XmlRoot,
+    Other,
+}
 
 pub struct Parser<'a, 'e, S> {
     router: Router<'a, S>,
@@ -120,20 +90,28 @@ impl<'a, 'e, S: Sink> Parser<'a, 'e, S> {
     fn lines(&mut self, bytes: &[u8]) -> Option<usize> {
         // Escapes, carriage returns, and the first byte of a byte-order mark between joined files.
         let is_plain = memchr3(0x1b, b'\r', 0xef, bytes).is_none();
-        let mut start = 0;
-        for end in memchr_iter(b'\n', bytes).chain((!bytes.ends_with(b"\n")).then_some(bytes.len()))
-        {
-            let line = &bytes[start..end];
-            let found_root = if is_plain { self.line(line) } else { self.unusual_line(line) };
-            if let Some(at) = found_root.then(|| line.find(xml::ROOT_TAG)).flatten() {
-                return Some(start + at);
+        let mut rest = bytes;
+        while !rest.is_empty() {
+            let (line, after) =
+                memchr(b'\n', rest).map_or((rest, &[][..]), |end| (&rest[..end], &rest[end + 1..]));
+            match if is_plain { self.line(line) } else { self.unusual_line(line) } {
+                Line::XmlRoot if let Some(at) = line.find(xml::ROOT_TAG) => {
+                    return Some(bytes.len() - rest.len() + at);
+                }
+                // Most of a build log is searched in one go, not line by line.
+                Line::Other
+                    if is_plain && self.echo.is_none() && !self.router.expects_unmarked() =>
+                {
+                    let (clue, _) = clues::find(after).next()?;
+                    rest = &after[memrchr(b'\n', &after[..clue]).map_or(0, |end| end + 1)..];
+                }
+                _ => rest = after,
             }
-            start = end + 1;
         }
         None
     }
 
-    fn unusual_line(&mut self, line: &[u8]) -> bool {
+    fn unusual_line(&mut self, line: &[u8]) -> Line {
         let stripped = memchr(0x1b, line).map(|_| strip_escapes(line));
         let line = stripped.as_deref().unwrap_or(line);
         let mut rest = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii_end();
@@ -148,9 +126,8 @@ impl<'a, 'e, S: Sink> Parser<'a, 'e, S> {
         self.line(rest)
     }
 
-    /// Returns whether the line holds the root of an XML document.
     #[inline]
-    fn line(&mut self, line: &[u8]) -> bool {
+    fn line(&mut self, line: &[u8]) -> Line {
         let text = line.trim_ascii_end();
         match prefix::split_at_marker(text) {
             // Test runners frame their headings with the same character.
@@ -160,36 +137,36 @@ impl<'a, 'e, S: Sink> Parser<'a, 'e, S> {
                 if let Some(echo) = &mut self.echo {
                     echo_programs_part(*echo, text, prefix, body, is_new_tag);
                 }
-                false
+                Line::Sanitizers
             }
             _ => self.unmarked_line(text),
         }
     }
 
-    fn unmarked_line(&mut self, line: &[u8]) -> bool {
+    fn unmarked_line(&mut self, line: &[u8]) -> Line {
         let mut has_remark = false;
-        for clue in CLUES.find_iter(line).take(8) {
-            let pattern = clue.pattern().as_usize();
-            if pattern == OPENINGS.len() + program::CLUES.len() {
-                return true;
-            }
-            has_remark |= pattern >= OPENINGS.len();
-            if let Some(start) =
-                (pattern < OPENINGS.len()).then(|| statement_start(line, clue.start())).flatten()
-            {
-                self.router.route_unmarked(&line[..start], without_fence(&line[start..]));
-                return false;
+        for (at, clue) in
+            clues::find(line).filter(|(_, clue)| *clue != Clue::Marker).take(CLUES_IN_A_LINE)
+        {
+            match clue {
+                Clue::XmlRoot => return Line::XmlRoot,
+                Clue::Opening if let Some(start) = statement_start(line, at) => {
+                    self.router.route_unmarked(&line[..start], without_fence(&line[start..]));
+                    return Line::Sanitizers;
+                }
+                Clue::Remark => has_remark = true,
+                Clue::Opening | Clue::Marker => {}
             }
         }
         if let Some(remark) = has_remark.then(|| program::remark(line)).flatten() {
             self.router.remark(line, remark);
         } else if self.router.continue_unmarked(without_fence(line)) {
-            return false;
+            return Line::Sanitizers;
         }
         if let Some(echo) = &mut self.echo {
             echo(line);
         }
-        false
+        Line::Other
     }
 
     fn overlong(&mut self, bytes: &[u8]) -> Option<usize> {
@@ -198,9 +175,9 @@ impl<'a, 'e, S: Sink> Parser<'a, 'e, S> {
         }
         let lost = &bytes[..DROPPED.end + 64];
         let has_statement = || {
-            let mut openings =
-                CLUES.find_iter(lost).filter(|clue| clue.pattern().as_usize() < OPENINGS.len());
-            openings.any(|clue| line::statement(&bytes[clue.start()..][..256]).is_some())
+            clues::find(lost).any(|(at, clue)| {
+                clue == Clue::Opening && line::statement(&bytes[at..][..256]).is_some()
+            })
         };
         if lost.contains_str("=========  ") || lost.contains_str("Frame:") || has_statement() {
             self.problem(ProblemKind::OverLimit, Some(Text::new("line length")));

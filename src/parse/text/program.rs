@@ -2,27 +2,13 @@
 
 use bstr::ByteSlice;
 use nom::Parser;
-use nom::bytes::complete::tag;
 use nom::character::complete::{space0, space1, u32 as line_number, u64 as number};
 use nom::sequence::{delimited, preceded, terminated};
 
 use crate::parse::grammar::word;
-use crate::parse::number::Parsed;
+use crate::parse::token::{Parsed, tag};
 use crate::report::{Assertion, Frame};
 use crate::text::{Text, clip};
-
-/// One of these is in every line that [`remark`] understands.
-pub const CLUES: [&str; 9] = [
-    "] Assertion `",
-    "[ RUN      ] ",
-    "[       OK ] ",
-    "[  FAILED  ] ",
-    ".py::",
-    " Start ",
-    " Test ",
-    "Cannot do atomic on local memory",
-    "unsupported operation",
-];
 
 pub enum Remark {
     /// A GoogleTest or pytest test starts, or none runs any more.

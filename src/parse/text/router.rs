@@ -85,7 +85,9 @@ impl<'a, S: Sink> Router<'a, S> {
     /// Routes a statement that has no marker, and expects more lines with its prefix.
     pub fn route_unmarked(&mut self, prefix: &[u8], text: &[u8]) {
         self.route(prefix, Body { text, marked: false });
-        for tag in [Vec::new(), self.scratch.clone()] {
+        // A pasted headline may follow words of the writer's, and its details none.
+        let bare = (!matches!(line::statement(text), Some(Statement::Banner))).then(Vec::new);
+        for tag in bare.into_iter().chain([self.scratch.clone()]) {
             if !self.unmarked.contains(&tag) {
                 if self.unmarked.len() == UNMARKED_TAGS {
                     self.unmarked.remove(0);
@@ -94,6 +96,10 @@ impl<'a, S: Sink> Router<'a, S> {
                 self.unmarked.insert(at, tag);
             }
         }
+    }
+
+    pub fn expects_unmarked(&self) -> bool {
+        !self.unmarked.is_empty()
     }
 
     /// Offers a line to the unmarked stream whose tag it has. Returns whether it is part of a report.

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use super::element::Element;
 use crate::parse::stack_cache::{RawStacks, StackCache};
-use crate::parse::{Event, Sighting, Sink, StreamId, grammar, number};
+use crate::parse::{Event, Sighting, Sink, StreamId, grammar, token};
 use crate::problem::ProblemKind;
 use crate::report::{
     Access, Address, Extent, Frame, Kind, Level, Operation, Race, Report, Side, Space, Stacks,
@@ -65,7 +65,7 @@ impl Record {
     pub fn field(&mut self, element: Element, parents: &[Element], text: &str) {
         let bytes = text.as_bytes();
         let integer =
-            || number::hex(bytes).or_else(|_| number::decimal(bytes)).ok().map(|(_, value)| value);
+            || token::hex(bytes).or_else(|_| token::decimal(bytes)).ok().map(|(_, value)| value);
         let numbers = &mut self.numbers;
         match (element, parents.last().copied().unwrap_or(Element::Root)) {
             (Element::Function, _) => self.stacks.push(FUNCTION, bytes),
@@ -228,7 +228,7 @@ fn parse_stacks(raw: &RawStacks) -> Stacks {
             (FUNCTION, Some((_, frame))) => frame.function = Frame::named(text).function,
             (PATH, Some((_, frame))) if !text.is_empty() => frame.file = Some(Text::new(text)),
             (LINE, Some((_, frame))) => {
-                frame.line = number::decimal(text).ok().and_then(|(_, line)| line.try_into().ok())
+                frame.line = token::decimal(text).ok().and_then(|(_, line)| line.try_into().ok())
             }
             (MODULE, Some((_, frame))) if !text.is_empty() => frame.module = Some(Text::new(text)),
             _ => {}

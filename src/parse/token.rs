@@ -1,6 +1,5 @@
-//! Numbers as the sanitizer prints them, in any locale.
+//! The smallest pieces of the grammar: fixed words, and numbers in any locale.
 
-use nom::bytes::complete::tag;
 use nom::character::complete::{char, space0, u32 as plain};
 use nom::sequence::{delimited, preceded};
 use nom::{Err, IResult, Parser};
@@ -9,6 +8,13 @@ pub type Parsed<'a, T> = IResult<&'a [u8], T, ()>;
 
 /// The last is what a no-break space in a legacy encoding has been decoded to.
 const SEPARATORS: [&str; 8] = [",", ".", " ", "'", "\u{a0}", "\u{202f}", "\u{2019}", "\u{fffd}"];
+
+/// Like nom's `tag`, which compares byte by byte. This compiles to a few wide comparisons.
+#[inline(always)]
+pub fn tag<'a>(words: &'static str) -> impl Fn(&'a [u8]) -> Parsed<'a, ()> + Copy {
+    #[inline(always)]
+    move |input| input.strip_prefix(words.as_bytes()).map(|rest| (rest, ())).ok_or(Err::Error(()))
+}
 
 /// A decimal integer, with or without separators between its groups of digits.
 pub fn decimal(input: &[u8]) -> Parsed<'_, u64> {

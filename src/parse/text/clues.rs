@@ -1,0 +1,67 @@
+//! One search for everything that could make a line matter.
+
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, MatchKind};
+
+use crate::parse::xml;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Clue {
+    Marker,
+    /// How a statement starts, for lines whose marker is custom or lost. Once one is seen, any
+    /// statement with its prefix is understood.
+    Opening,
+    /// Part of a line that [`super::program::remark`] may understand.
+    Remark,
+    XmlRoot,
+}
+
+/// Above 32 patterns, the vector search runs at half the speed.
+const CLUES: [(&str, Clue); 32] = [
+    ("========", Clue::Marker),
+    (xml::ROOT_TAG, Clue::XmlRoot),
+    ("COMPUTE-SANITIZER", Clue::Opening),
+    ("CUDA-MEMCHECK", Clue::Opening),
+    ("ERROR SUMMARY: ", Clue::Opening),
+    ("RACECHECK SUMMARY: ", Clue::Opening),
+    ("Invalid ", Clue::Opening),
+    ("Potential ", Clue::Opening),
+    ("Uninitialized ", Clue::Opening),
+    ("Race reported between ", Clue::Opening),
+    ("Program hit ", Clue::Opening),
+    ("CUDA API Error: ", Clue::Opening),
+    ("Leaked ", Clue::Opening),
+    ("Unused ", Clue::Opening),
+    ("Barrier error detected", Clue::Opening),
+    ("Malloc/Free Error", Clue::Opening),
+    ("Host API memory access error", Clue::Opening),
+    ("Use-", Clue::Opening),
+    ("Trace/breakpoint trap", Clue::Opening),
+    ("Stack overflow", Clue::Opening),
+    ("Warp assert", Clue::Opening),
+    ("Target application ", Clue::Opening),
+    ("Internal Sanitizer ", Clue::Opening),
+    ("Assertion `", Clue::Remark),
+    ("RUN      ] ", Clue::Remark),
+    ("OK ] ", Clue::Remark),
+    ("FAILED  ] ", Clue::Remark),
+    ("py::", Clue::Remark),
+    ("Start ", Clue::Remark),
+    ("Test ", Clue::Remark),
+    ("Cannot do atomic on local memory", Clue::Remark),
+    ("unsupported operation", Clue::Remark),
+];
+
+static SEARCHER: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    let patterns = CLUES.map(|(pattern, _)| pattern);
+    AhoCorasick::builder()
+        .match_kind(MatchKind::LeftmostFirst)
+        .build(patterns)
+        .expect("a few short patterns fit")
+});
+
+/// Each clue in `text`, with its offset.
+pub fn find(text: &[u8]) -> impl Iterator<Item = (usize, Clue)> {
+    SEARCHER.find_iter(text).map(|found| (found.start(), CLUES[found.pattern().as_usize()].1))
+}

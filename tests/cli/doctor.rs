@@ -1,0 +1,171 @@
+use serde_json::json;
+
+use crate::support::*;
+
+const ATOMICS: &str = "cccl-atomic-storage-miscompile";
+const LAYOUT: &str = "no-unique-address-layout";
+const VOLATILE: &str = "volatile-atomic-codegen";
+
+fn finds(cause: &str, options: &str) -> bool {
+    let arguments: Vec<_> = ["doctor"].into_iter().chain(options.split(' ')).collect();
+    each(&Sandbox::new().json(&arguments, ""), "cause").contains(&cause)
+}
+
+#[test]
+fn both_sides_of_each_atomic_storage_boundary() {
+    // nvcc, CCCL, and whether a debug and a release build are exposed.
+    for (nvcc, cccl, debug, release) in [
+        ("12.9", "2.7.0", false, false),
+        ("12.9", "2.8.0", true, true),
+        ("12.9", "2.8.3", true, true),
+        ("12.9", "2.8.4", false, false),
+        ("12.9", "3.1.4", false, false),
+        ("12.9", "3.2.0", false, true),
+        ("12.9", "3.5.0", false, true),
+        ("12.1", "2.8.2", false, true),
+        ("12.2", "2.8.2", true, true),
+        ("13.0", "2.8.2", true, true),
+        ("13.1", "2.8.2", false, false),
+        ("13.0", "3.2.0", false, true),
+        ("13.1", "3.2.0", false, false),
+    ] {
+        let options = format!("--nvcc {nvcc} --cccl {cccl}");
+        assert_eq!(
+            (finds(ATOMICS, &options), finds(ATOMICS, &format!("{options} --ndebug"))),
+            (debug, release),
+            "{options}"
+        );
+    }
+    assert_eq!(
+        ["12.8", "12.9", "13.0"].map(|nvcc| finds(ATOMICS, &format!("--nvcc {nvcc}"))),
+        [false, true, false]
+    );
+}
+
+#[test]
+fn both_sides_of_the_other_boundaries() {
+    for (cause, exposed, safe) in [
+        (LAYOUT, "--nvcc 12.8 --host-compiler clang", "--nvcc 12.9 --host-compiler clang"),
+        (
+            LAYOUT,
+            "--nvcc 12.4 --host-compiler clang --std 17",
+            "--nvcc 12.4 --host-compiler clang --std 20",
+        ),
+        (LAYOUT, "--nvcc 12.4 --host-compiler clang", "--nvcc 12.4 --host-compiler gcc"),
+        (VOLATILE, "--nvcc 12.5", "--nvcc 12.6"),
+        (VOLATILE, "--nvcc 12.6 --cccl 2.4.0", "--nvcc 12.4 --cccl 2.5.0"),
+        (VOLATILE, "--nvcc 11.8", "--nvcc 14.0"),
+    ] {
+        assert!(finds(cause, exposed) && !finds(cause, safe), "{exposed} / {safe}");
+    }
+    let severity = |cccl| {
+        Sandbox::new().json(&["doctor", "--nvcc=12.8", "--host-compiler=clang", "--cccl", cccl], "")
+            ["findings"][0]["severity"]
+            .take()
+    };
+    assert_eq!((severity("2.7.0"), severity("2.8.4")), (json!("warning"), json!("note")));
+}
+
+#[test]
+fn findings_with_their_gates() {
+    let outcome = Sandbox::new()
+        .run(&["doctor", "--nvcc=12.4", "--cccl=2.8.2", "--host-compiler=clang", "--std=17"], "");
+    assert_eq!(outcome.status, 1);
+    insta::assert_snapshot!(outcome.stdout);
+}
+
+#[test]
+fn what_is_unknown_is_not_clean() {
+    let outcome = Sandbox::new().run(&["doctor", "--nvcc", "12.8"], "");
+    assert!(outcome.status == 3 && outcome.stdout.contains("--host-compiler"));
+    assert_eq!(Sandbox::new().run(&["doctor", "--nvcc", "13.2"], "").status, 0);
+}
+
+/// A synthetic toolkit: the two headers that hold versions, and an nvcc that cannot be run.
+fn toolkit() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("cuda/bin/nvcc", "")
+        .write("cuda/include/cuda_runtime_api.h", "#define CUDART_VERSION  12090\n")
+        .write("cuda/include/cuda/std/__cccl/version.h", "#define CCCL_VERSION 2008002\n")
+        .write("cccl/cuda/std/__cccl/version.h", "#define CCCL_VERSION 3002000\n");
+    sandbox
+}
+
+#[test]
+fn a_compilation_database() {
+    let sandbox = toolkit();
+    let gate =
+        sandbox.json(&["doctor", "--nvcc", "12.9"], "")["findings"][0]["gate"]["code"].take();
+    sandbox
+        .write("gate.h", gate.as_str().unwrap())
+        .write("plain.cu", "#include <cuda/atomic>")
+        .write("gated.cu", "#include \"gate.h\"\n#include <cuda/atomic>")
+        .write("late.cu", "#include <cuda/atomic>\n#include \"gate.h\"")
+        .write("includes.rsp", "-isystem cccl");
+    for (command, verdict) in [
+        ("cuda/bin/nvcc plain.cu", "findings"),
+        ("cuda/bin/nvcc gated.cu", "clean"),
+        ("cuda/bin/nvcc late.cu", "findings"),
+        ("cuda/bin/nvcc -include gate.h plain.cu", "clean"),
+        ("ccache cuda/bin/nvcc -D_LIBCUDACXX_ATOMIC_UNSAFE_AUTOMATIC_STORAGE= plain.cu", "clean"),
+        ("cuda/bin/nvcc -D_CCCL_ATOMIC_UNSAFE_AUTOMATIC_STORAGE plain.cu", "findings"),
+        ("cuda/bin/nvcc --options-file includes.rsp plain.cu", "clean"),
+        ("cuda/bin/nvcc -Icccl -DNDEBUG plain.cu", "findings"),
+        ("cuda/bin/nvcc --options-file missing.rsp plain.cu", "inconclusive"),
+        ("elsewhere/nvcc plain.cu", "inconclusive"),
+    ] {
+        let unit = json!({ "directory": sandbox.path(""), "file": command.rsplit(' ').next(), "command": command });
+        sandbox.write("compile_commands.json", json!([unit]).to_string());
+        assert_eq!(
+            sandbox.json(&["doctor", "--compile-commands", "compile_commands.json"], "")["verdict"],
+            verdict,
+            "{command}"
+        );
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn this_machines_toolkit() {
+    let sandbox = toolkit();
+    let outcome = finish(
+        sandbox.command(&["doctor", "--format=json"]).env("PATH", sandbox.path("cuda/bin")),
+        "",
+    );
+    assert_eq!(each(&outcome.json(), "cause"), [ATOMICS]);
+}
+
+#[test]
+fn a_wild_access_through_an_mdspan_names_the_layout_only_where_exposed() {
+    let cause = |parameter: &str, nvcc| {
+        let input = log("2026.4/param_layout_mismatch.log")
+            .replace("clear(Span)", &format!("clear({parameter})"));
+        Sandbox::new().json(&["--nvcc", nvcc, "--host-compiler=clang", "--std=17"], input)["findings"][0]["cause"].take()
+    };
+    let mdspan = "cuda::std::__4::mdspan<float, cuda::std::__4::extents<int, (unsigned long)4>>";
+    assert_eq!(cause(mdspan, "12.6"), LAYOUT);
+    assert_eq!(cause(mdspan, "12.9"), "wild-pointer");
+    assert_eq!(cause(&format!("{mdspan} *"), "12.6"), "wild-pointer");
+}
+
+#[test]
+fn build_logs() {
+    let warning = log("wrapped/build-then-run.log").lines().next().unwrap().to_owned();
+    assert_eq!(each(&analyze(&warning), "cause"), ["atomic-on-local"]);
+    assert_eq!(
+        each(&analyze(format!("{warning}\n{}", log("2026.4/device_trap.log"))), "cause"),
+        ["device-trap", "atomic-on-local"]
+    );
+    assert_eq!(
+        each(
+            &analyze("/cuda/include/device_atomic_functions.hpp(80) Error: unsupported operation"),
+            "cause"
+        ),
+        ["atomic-on-local"]
+    );
+    assert_eq!(
+        analyze("/src/solver.cu(80) Error: unsupported operation")["verdict"],
+        "inconclusive"
+    );
+}

@@ -1,0 +1,15 @@
+//! Tests through the binary. They share one executable, so that it is linked once.
+
+mod causes;
+mod docs;
+mod doctor;
+mod formats;
+mod inputs;
+mod limits;
+mod policy;
+mod properties;
+#[cfg(target_os = "linux")]
+mod run;
+mod source;
+mod support;
+mod terminal;

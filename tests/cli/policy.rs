@@ -1,0 +1,176 @@
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn against(old: impl AsRef<[u8]>, new: impl AsRef<[u8]>) -> Value {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["--output", "json=old.json"], old);
+    sandbox.json(&["--baseline", "old.json"], new)
+}
+
+#[test]
+fn a_baseline_survives_releases_and_formats_and_fits_no_other_program() {
+    let programs = logs("2023.1")
+        .into_iter()
+        .filter(|name| name.ends_with(".log") && !name.contains("trap"))
+        .collect_vec();
+    for (old, program) in programs.iter().cartesian_product(&programs) {
+        let text = program.replace("2023.1", "2026.4");
+        for new in
+            [text.replace(".log", ".xml"), text].iter().filter(|name| logs("2026.4").contains(name))
+        {
+            let report = against(log(old), log(new));
+            assert!(
+                each(&report, "status")
+                    .iter()
+                    .all(|status| (*status == "known") == (old == program)),
+                "{old} {new}"
+            );
+            assert_eq!(report["verdict"] == "clean", old == program);
+        }
+    }
+}
+
+#[test]
+fn shifted_lines_stay_known_and_a_second_bug_is_new() {
+    let old = overrun("k(int *)", "/a/k.cu", 10);
+    assert_eq!(each(&against(&old, overrun("k", "/b/k.cu", 25)), "status"), ["known"]);
+    assert_eq!(each(&against(&old, overrun("other", "/a/k.cu", 10)), "status"), ["new"]);
+    let report = against(&old, overrun("k", "k.cu", 8) + &overrun("k", "k.cu", 10));
+    assert_eq!(
+        (each(&report, "status"), &report["findings"][0]["location"]["line"]),
+        (vec!["new", "known"], &json!(8))
+    );
+}
+
+#[test]
+fn the_source_tells_a_shifted_bug_from_its_successor() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("k.cu", "a[i] = 1;\n")
+        .run(&["--source-root=.", "--output=json=old.json"], overrun("k", "k.cu", 1));
+    sandbox.write("k.cu", "b[i] = 1;\nc[i] = 1;\na[i] = 1;\n");
+    let check = |input: String| sandbox.json(&["--source-root=.", "--baseline=old.json"], input);
+    assert_eq!(
+        check(overrun("k", "k.cu", 1) + &overrun("k", "k.cu", 3))["findings"][0]["location"]["line"],
+        1
+    );
+    assert_eq!(each(&check(overrun("k", "k.cu", 2)), "status"), ["new"]);
+}
+
+#[test]
+fn only_a_complete_run_fixes_anything() {
+    let old = log("2026.4/oob_off_by_one.log");
+    assert_eq!(against(&old, log("2026.4/clean.log"))["fixed"][0]["location"]["line"], 3);
+    let crashed = against(&old, log("2026.4/host_crash.log"));
+    assert_eq!((&crashed["verdict"], &crashed["fixed"]), (&json!("inconclusive"), &json!([])));
+    assert_eq!(
+        against(log("2026.4/flood.log"), log("2026.4/flood.log"))["verdict"],
+        "findings",
+        "unprinted errors may be new"
+    );
+}
+
+#[test]
+fn ignores_match_by_each_key() {
+    let statuses = |entry: &str, name| {
+        let sandbox = Sandbox::new();
+        let report = sandbox
+            .write("sanalyze.toml", format!("[[ignore]]\n{entry}\nreason = 'tracked'"))
+            .json(&[], log(name));
+        (
+            each(&report, "status").iter().filter(|status| **status == "ignored").count(),
+            report["notes"].as_array().unwrap().len(),
+        )
+    };
+    for (entry, name, ignored) in [
+        ("id = '842cbd860174a837'", "2026.4/atomic_sys_pinned.xml", 1),
+        ("cause = 'leak'", "2026.4/leaks.log", 5),
+        ("cause = 'leak'\nfunction = 'make_*'", "2026.4/leaks.log", 1),
+        ("function = 'View::load'", "2026.4/oob_inlined_templates.log", 1),
+        ("file = 'demo/three_*.cu'", "2026.4/three_bugs.xml", 3),
+        ("library = 'libcublas'", "2026.4/cublas_short_matrix.log", 1),
+        ("api = 'cudaMalloc'", "2026.4/null_pointer.log", 1),
+        ("library = 'libc'", "2026.4/three_bugs.xml", 0),
+    ] {
+        assert_eq!(statuses(entry, name), (ignored, usize::from(ignored == 0)), "{entry}");
+    }
+}
+
+#[test]
+fn accepted_findings_stay_visible() {
+    let sandbox = Sandbox::new();
+    sandbox.run(
+        &["--output=json=old.json"],
+        log("2026.4/three_bugs.log") + &overrun("gone", "gone.cu", 1),
+    );
+    sandbox.write("sanalyze.toml", std::fs::read(fixture("stored/sanalyze.toml")).unwrap());
+    let outcome = sandbox.run(&["--baseline=old.json"], log("2026.4/three_bugs.log"));
+    assert_eq!(outcome.status, 0);
+    insta::assert_snapshot!(outcome.stdout);
+}
+
+#[test]
+fn a_bad_configuration_is_an_error_with_its_position() {
+    for (config, words) in [
+        ("[[ignore]]\nreason = 'x'\nfuncton = 'k'", ["sanalyze.toml:3:1", "functon"]),
+        ("[[ignore]]\ncause = 'leaks'\nreason = 'x'", ["sanalyze.toml:2:9", "leaks"]),
+        ("[[ignore]]\ncause = 'leak'", ["sanalyze.toml:1:1", "reason"]),
+        ("[[ignore]]\ncause = 'leak'\nreason = ' '", ["sanalyze.toml:1:1", "empty"]),
+        ("[[ignore]]\nreason = 'x'", ["sanalyze.toml:1:1", "everything"]),
+    ] {
+        Sandbox::new().write("sanalyze.toml", config).run(&[], "").assert_error(&words);
+    }
+}
+
+#[test]
+fn merged_reports_equal_their_logs_together() {
+    let sandbox = Sandbox::new();
+    let names = logs("")
+        .into_iter()
+        .filter(|name| name.ends_with(".log"))
+        .map(|name| fixture(&format!("logs/{name}")));
+    let inputs = names
+        .chain(
+            ["use_after_free", "atomic_sys_pinned", "mpi"]
+                .map(|run| fixture(&format!("runs/{run}"))),
+        )
+        .collect_vec();
+    let inputs = inputs.iter().map(String::as_str).collect_vec();
+    for (shard, inputs) in inputs.chunks(7).enumerate() {
+        sandbox.run(&[inputs, &[&format!("--output=json=shards/{shard:02}.json")]].concat(), "");
+    }
+    let (mut merged, mut together) = (sandbox.json(&["shards"], ""), sandbox.json(&inputs, ""));
+    (merged["notes"], together["notes"]) = (Value::Null, Value::Null);
+    assert_eq!(merged, together);
+}
+
+/// `fixtures/stored` is never regenerated: it is what users have on disk.
+#[test]
+fn stored_files_open_whole() {
+    let path = fixture("stored/report-v1.json");
+    let stored: Value = serde_json::from_str(&std::fs::read_to_string(&path).unwrap()).unwrap();
+    let read = Sandbox::new().json(&[&path, "--baseline", &path], "");
+    assert_eq!((&read["reports"], &read["problems"]), (&stored["reports"], &stored["problems"]));
+    let kept = |report| {
+        findings(report)
+            .iter()
+            .map(|finding| [&finding["id"], &finding["reports"], &finding["observed"]])
+            .collect_vec()
+    };
+    assert_eq!(kept(&read), kept(&stored));
+    assert!(each(&read, "status").iter().all(|status| *status == "known"));
+}
+
+#[test]
+fn a_cut_or_newer_report_is_refused() {
+    let sandbox = Sandbox::new();
+    let report = sandbox.run(&["--format=json"], log("2026.4/leaks.log")).stdout;
+    sandbox
+        .write("shards/cut.json", &report[..report.len() / 2])
+        .run(&["shards"], "")
+        .assert_error(&["cut.json"]);
+    sandbox.write("new.json", report.replace("\"schema_version\": 1", "\"schema_version\": 2"));
+    sandbox.run(&["--baseline=new.json"], "").assert_error(&["new.json", "newer sanalyze"]);
+}

@@ -1,0 +1,236 @@
+//! The runner and the recorder, against the stand-ins in `fixtures/stand-ins`.
+
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
+    let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap().keep();
+    let compile = |source: &str, options: &[&str]| {
+        assert!(
+            Command::new("cc")
+                .current_dir(&directory)
+                .arg(fixture(source))
+                .args(options)
+                .status()
+                .unwrap()
+                .success()
+        );
+    };
+    compile(
+        "stand-ins/driver.c",
+        &["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", "libcuda.so.1"],
+    );
+    compile("stand-ins/program.c", &["libcuda.so.1", "-ldl", "-pthread", "-o", "program"]);
+    directory
+});
+
+fn command(sandbox: &Sandbox, arguments: &[&str]) -> Command {
+    let mut command = sandbox.command(arguments);
+    command.env(
+        "PATH",
+        format!("{}:{}:{}", fixture("stand-ins"), BUILT.display(), std::env::var("PATH").unwrap()),
+    );
+    command.env("LD_LIBRARY_PATH", &*BUILT).env("STAND_IN_ARGUMENTS", sandbox.path("arguments"));
+    command
+}
+
+fn run(sandbox: &Sandbox, arguments: &[&str]) -> Outcome {
+    finish(&mut command(sandbox, &[&["run", "--format=json"], arguments].concat()), "")
+}
+
+fn diagnosis(report: &Value) -> [&str; 3] {
+    assert_eq!(findings(report).len(), 1, "{report}");
+    ["/cause", "/confidence", "/memory/kind"]
+        .map(|field| report["findings"][0].pointer(field).unwrap().as_str().unwrap())
+}
+
+#[test]
+fn recorded_allocations_settle_the_cause() {
+    for (scenario, expected) in [
+        ("atomic", ["system-atomic-unsupported", "confirmed", "pinned"]),
+        ("abort", ["out-of-bounds", "confirmed", "managed"]),
+        ("freed", ["use-after-free", "confirmed", "device"]),
+        ("reused", ["out-of-bounds", "confirmed", "unknown"]),
+    ] {
+        assert_eq!(
+            diagnosis(&run(&Sandbox::new(), &["program", scenario]).json()),
+            expected,
+            "{scenario}"
+        );
+    }
+}
+
+#[test]
+fn a_saved_run_gives_the_same_report_and_no_recorder_frames() {
+    let sandbox = Sandbox::new();
+    let report =
+        run(&sandbox, &["--save", "saved", "--", "program", "atomic", "--token=secret"]).json();
+    assert_eq!(report, sandbox.json(&["saved"], ""));
+    assert_eq!(
+        (&report["findings"][0]["memory"]["allocation_site"]["line"], &report["reports"]["parsed"]),
+        (&json!(7), &json!(2))
+    );
+    assert!(
+        !sandbox.read("saved/memcheck.log").contains("recorder")
+            && !sandbox.read("saved/sanalyze-run.json").contains("secret")
+    );
+    run(&sandbox, &["--save", "saved", "program", "atomic"]).assert_error(&["saved", "not empty"]);
+}
+
+#[test]
+fn threads_and_forks_lose_no_record() {
+    let sandbox = Sandbox::new();
+    assert_eq!(run(&sandbox, &["--save", "saved", "program", "threads"]).status, 0);
+    let journal = sandbox.read("saved/memcheck.allocations");
+    assert_eq!(journal.lines().filter(|line| line.split(' ').count() == 6).count(), 5 * 5000 * 2);
+}
+
+#[test]
+fn without_the_recorder_other_evidence_is_used() {
+    let sandbox = Sandbox::new();
+    let with = |variable| {
+        finish(
+            command(&sandbox, &["run", "--format=json", "sh", "-c", "program atomic; true"])
+                .env(variable, ""),
+            "",
+        )
+        .json()
+    };
+    assert_eq!(
+        diagnosis(&with("STAND_IN_OPTIONS"))[1],
+        "confirmed",
+        "LD_PRELOAD stands in for the option"
+    );
+    let report = with("STAND_IN_PRELOAD");
+    assert_eq!(diagnosis(&report), ["system-atomic-unsupported", "likely", "pinned"]);
+    assert!(report["notes"].to_string().contains("did not load"));
+}
+
+#[test]
+fn input_output_and_status_pass_through() {
+    let sandbox = Sandbox::new();
+    let outcome = finish(
+        &mut command(&sandbox, &["run", "--", "sh", "-c", "cat; echo problem >&2; exit 7"]),
+        "hello\n",
+    );
+    assert_eq!((outcome.status, &*outcome.stderr), (3, "problem\n"));
+    assert!(outcome.stdout.starts_with("hello\n") && outcome.stdout.contains("status 7"));
+}
+
+#[test]
+fn options_follow_the_version_and_the_user() {
+    let sandbox = Sandbox::new();
+    assert_eq!(run(&sandbox, &["--tool=all", "-X", "--print-limit 5", "true"]).json()["runs"], 4);
+    let arguments = sandbox.read("arguments");
+    assert_eq!(
+        ["--print-limit 5 true", "--print-limit", "--padding", "--strip-paths"]
+            .map(|words| arguments.matches(words).count()),
+        [4, 4, 1, 0]
+    );
+    run(&sandbox, &["-X", "--new-option", "true"]).assert_error(&["no option --new-option"]);
+    run(&sandbox, &["-X", "--log-file=x", "true"]).assert_error(&["--save"]);
+    run(&sandbox, &["./missing"]).assert_error(&["./missing"]);
+    run(&sandbox, &["--sanitizer", "nowhere/sanitizer", "true"])
+        .assert_error(&["nowhere/sanitizer", "--sanitizer"]);
+}
+
+#[test]
+fn leaks_are_reported_only_when_asked_for() {
+    let leak = ["sh", "-c", "echo '========= Leaked 8 bytes at 0x1000' >>$STAND_IN_LOG"];
+    assert_eq!(run(&Sandbox::new(), &leak).status, 0);
+    assert_eq!(
+        each(
+            &run(&Sandbox::new(), &[&["-X", "--leak-check full"], &leak[..]].concat()).json(),
+            "cause"
+        ),
+        ["leak"]
+    );
+}
+
+#[test]
+fn pools_are_switched_off_unless_the_user_chose() {
+    let sandbox = Sandbox::new();
+    let print = ["printenv", "PYTORCH_NO_CUDA_MEMORY_CACHING"];
+    assert_eq!(run(&sandbox, &print).stderr, "1\n");
+    assert_eq!(run(&sandbox, &["--keep-pools", print[0], print[1]]).stderr, "");
+    assert_eq!(
+        finish(
+            command(&sandbox, &["run", "--format=json", print[0], print[1]]).env(print[1], "0"),
+            ""
+        )
+        .stderr,
+        "0\n"
+    );
+}
+
+#[test]
+fn each_rank_saves_its_own_run() {
+    let sandbox = Sandbox::new();
+    for rank in ["0", "1"] {
+        finish(
+            command(&sandbox, &["run", "--save", "saved", "program", "atomic"])
+                .env("OMPI_COMM_WORLD_RANK", rank),
+            "",
+        );
+    }
+    assert_eq!(
+        sandbox.json(&["saved"], "")["findings"][0]["seen_in"]["inputs"],
+        json!(["program (memcheck, rank 0)", "program (memcheck, rank 1)"])
+    );
+}
+
+#[test]
+fn a_timeout_ends_the_children_and_keeps_the_findings() {
+    let sandbox = Sandbox::new();
+    let outcome = run(
+        &sandbox,
+        &[
+            "--timeout=1",
+            "sh",
+            "-c",
+            "program atomic; (setsid sleep 100 & echo $! >pid); sleep 100",
+        ],
+    );
+    assert_eq!((outcome.status, &outcome.json()["problems"][0]["kind"]), (1, &json!("timed-out")));
+    let state =
+        std::fs::read_to_string(Path::new("/proc").join(sandbox.read("pid").trim()).join("stat"));
+    assert!(state.is_err() || state.unwrap().contains(") Z"));
+}
+
+#[test]
+fn a_signal_reaches_the_program_and_the_run_is_inconclusive() {
+    let sandbox = Sandbox::new();
+    let script = "trap 'touch got-it; exit 0' TERM; echo ready; while :; do sleep 1; done";
+    let mut child = command(&sandbox, &["run", "--tool=all", "sh", "-c", script]).spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert_eq!(lines.next().unwrap(), "ready");
+    kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+    assert!(lines.any(|line| line.contains("interrupted")));
+    assert_eq!((child.wait().unwrap().code(), sandbox.path("got-it").exists()), (Some(3), true));
+}
+
+#[test]
+fn device() {
+    let sandbox = Sandbox::new();
+    insta::assert_snapshot!(finish(&mut command(&sandbox, &["device"]), "").stdout);
+    sandbox.write(
+        "device.json",
+        finish(&mut command(&sandbox, &["device", "--format=json"]), "").stdout,
+    );
+    for device in ["device.json", "local"] {
+        let outcome = finish(
+            &mut command(&sandbox, &["--format=json", "--device", device]),
+            log("leak-check/atomic_sys_pinned.log"),
+        );
+        assert_eq!(diagnosis(&outcome.json())[1], "confirmed");
+    }
+    finish(command(&sandbox, &["device"]).env("STAND_IN_NO_GPU", "1"), "")
+        .assert_error(&["no GPU", "nvidia-smi"]);
+}
