@@ -74,8 +74,8 @@ impl Call {
     /// `arguments` must be those of such a call, which makes the pointers in them valid.
     pub unsafe fn record(self, arguments: Arguments, began: u64) {
         let [first, second, third, fourth, ..] = arguments;
-        // SAFETY: the driver has just written through the pointers that are read here.
         let read = |pointer: usize| {
+            // SAFETY: the driver has just written through the pointers that are read here.
             if pointer == 0 { 0 } else { unsafe { (pointer as *const usize).read_unaligned() } }
         };
         // A free is dated before its call and an allocation after, so that reuse keeps its order.

@@ -128,7 +128,7 @@ fn limits_are_kept_and_announced() {
         assert!(files.read(format).contains("left out here"), "{format}");
     }
     assert!(files.read("markdown").len() <= 60_000);
-    assert!(files.read("github").matches("::error").count() <= 10);
+    assert!(files.read("github").lines().filter(|line| line.starts_with("::error")).count() <= 10);
     assert!(parsed(&files.read("sarif"))["runs"][0]["results"].as_array().unwrap().len() <= 5000);
 }
 

@@ -81,7 +81,7 @@ fn ignores_match_by_each_key() {
             .json(&[], log(name));
         (
             each(&report, "status").iter().filter(|status| **status == "ignored").count(),
-            report["notes"].as_array().unwrap().len(),
+            report["notes"].to_string().matches("matched nothing").count(),
         )
     };
     for (entry, name, ignored) in [

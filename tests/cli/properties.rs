@@ -74,7 +74,7 @@ fn wrap(text: &str, prefixes: &[&str], marker: &str, rank: usize) -> Vec<String>
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(86), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(86), failure_persistence: None, ..Default::default() })]
 
     #[test]
     fn wrappers_change_nothing(

@@ -84,7 +84,16 @@ impl<'a, S: Sink> Router<'a, S> {
 
     /// Routes a statement that has no marker, and expects more lines with its prefix.
     pub fn route_unmarked(&mut self, prefix: &[u8], text: &[u8]) {
-        self.route(prefix, Body { text, marked: false });
+        // Some statements are indented, which makes no new tag.
+        let indentation = self
+            .unmarked
+            .iter()
+            .find_map(|tag| prefix::strip_tag(prefix, tag))
+            .filter(|rest| rest.trim_ascii().is_empty());
+        self.route(
+            &prefix[..prefix.len() - indentation.map_or(0, <[u8]>::len)],
+            Body { text, marked: false },
+        );
         // A pasted headline may follow words of the writer's, and its details none.
         let bare = (!matches!(line::statement(text), Some(Statement::Banner))).then(Vec::new);
         for tag in bare.into_iter().chain([self.scratch.clone()]) {

@@ -19,8 +19,8 @@ const REPEATS: usize = 7;
 fn main() {
     let chosen: Vec<_> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let sections: [(&str, fn(&Path)); 4] =
-        [("text", text), ("xml", xml), ("latency", latency), ("scale", scale)];
+    let sections =
+        [("text", text as fn(&Path)), ("xml", xml), ("latency", latency), ("scale", scale)];
     for (name, section) in sections {
         if chosen.is_empty() || chosen.iter().any(|chosen| chosen == name) {
             println!();
