@@ -121,7 +121,7 @@ fn wrap(span: &Span) -> Option<Wrap> {
     let recorded = span
         .recorded
         .as_ref()
-        .and_then(|recorded| recorded.before_wrap)
+        .and_then(|recorded| recorded.before_wrap.as_ref())
         .map(|record| record.extent);
     let buffer = recorded.or(span.nearest())?;
     // A program's buffers lie close together, so 2^32 elements past any of them is a sign too.

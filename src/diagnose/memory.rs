@@ -3,10 +3,11 @@
 use itertools::Itertools;
 
 use crate::evidence::MemoryKind;
+use crate::evidence::allocations::Record;
 use crate::evidence::source::{SourceAllocation, Sources};
 use crate::group::{Observed, Origin, Span};
 use crate::report::{Access, Exception, Extent, Fault, Frame, Kind, Operation, Space};
-use crate::text::count;
+use crate::text::{Text, count};
 
 #[derive(Clone, Default)]
 pub struct Placement {
@@ -17,7 +18,7 @@ pub struct Placement {
     pub allocation: Option<Extent>,
     pub site: Option<Frame>,
     /// The allocating call, where a backtrace or the source shows it.
-    pub call: Option<String>,
+    pub call: Option<Text>,
 }
 
 impl Placement {
@@ -38,6 +39,27 @@ impl Placement {
 
     pub fn inferred(kind: MemoryKind, evidence: impl Into<String>) -> Self {
         Self { kind, evidence: Some(evidence.into()), ..Self::default() }
+    }
+
+    pub fn recorded(record: &Record) -> Self {
+        let Record { extent, memory, allocated_at, .. } = record.clone();
+        let evidence = match memory {
+            MemoryKind::Unknown => {
+                format!("the records of {} do not agree on one kind", extent.base)
+            }
+            _ => format!(
+                "recorded as {} of {memory} memory at {}",
+                count(extent.size, "byte"),
+                extent.base
+            ),
+        };
+        let (site, call) = allocated_at.map(|site| (site.frame, site.allocator)).unzip();
+        Self {
+            allocation: Some(extent),
+            site,
+            call: call.flatten(),
+            ..Self::proven(memory, evidence)
+        }
     }
 
     pub fn proven(kind: MemoryKind, evidence: impl Into<String>) -> Self {
@@ -80,7 +102,7 @@ pub fn place(observed: &Observed, sources: &Sources) -> Placement {
     if let (None, [only]) = (&placement.site, &candidates[..])
         && only.memory == placement.kind
     {
-        (placement.site, placement.call) = (Some(only.site.clone()), Some(only.call.to_owned()));
+        (placement.site, placement.call) = (Some(only.site.clone()), Some(Text::new(only.call)));
     }
     placement
 }
@@ -117,36 +139,32 @@ fn from_run(observed: &Observed, span: &Span) -> Option<Placement> {
         ));
     }
     let recorded = span.recorded.as_ref();
-    let wrapped =
-        recorded.and_then(|recorded| recorded.before_wrap).filter(|_| span.buffer().is_none());
+    let wrapped = recorded
+        .and_then(|recorded| recorded.before_wrap.as_ref())
+        .filter(|_| span.buffer().is_none());
     let buffer = span.buffer().or(wrapped.map(|record| record.extent))?;
     let own = matches!(observed.kind, Kind::Leak { .. } | Kind::Unused { .. })
         .then(|| Origin::new(buffer, &observed.stacks));
     let origin = own.as_ref().or(span.leak.as_ref().filter(|leak| leak.extent == buffer));
     let record = wrapped
-        .or(recorded.and_then(|recorded| recorded.buffer))
+        .or(recorded.and_then(|recorded| recorded.buffer.as_ref()))
         .filter(|record| record.extent.contains(buffer.base));
-    let size = count(buffer.size, "byte");
     let placement = match (record, origin) {
-        (Some(record), _) if record.memory != MemoryKind::Unknown => Placement::proven(
-            record.memory,
-            format!("recorded as {size} of {} memory at {}", record.memory, buffer.base),
-        ),
-        (Some(_), _) if own.is_none() => Placement::proven(
-            MemoryKind::Unknown,
-            format!("the records of {} do not agree on one kind", buffer.base),
-        ),
+        (Some(record), _) if record.memory != MemoryKind::Unknown || own.is_none() => {
+            Placement::recorded(record)
+        }
         (_, Some(Origin { memory, call: Some(call), .. })) => {
             Placement::proven(*memory, format!("its allocation backtrace has {call}"))
         }
-        (_, Some(_)) => Placement::default(),
+        (_, Some(_)) => from_wording(&observed.kind).unwrap_or_default(),
         _ => return None,
     };
-    let site = origin.and_then(|origin| origin.site.clone());
-    let wording = || from_wording(&observed.kind);
-    let placement = placement.evidence.is_none().then(wording).flatten().unwrap_or(placement);
-    let call = origin.and_then(|origin| origin.call.as_ref()).map(ToString::to_string);
-    Some(Placement { allocation: Some(buffer), site, call, ..placement })
+    Some(Placement {
+        allocation: Some(buffer),
+        site: origin.and_then(|origin| origin.site.clone()).or(placement.site),
+        call: origin.and_then(|origin| origin.call.clone()).or(placement.call),
+        ..placement
+    })
 }
 
 fn from_wording(kind: &Kind) -> Option<Placement> {

@@ -75,6 +75,17 @@ impl Case<'_> {
 pub fn frames_of_interest(group: &Group) -> impl Iterator<Item = &Frame> {
     let Observed { stacks, spans, assertion, failed_allocation, .. } = &group.observed;
     let sites = spans.iter().filter_map(|span| span.leak.as_ref()?.site.as_ref());
+    let records = spans
+        .iter()
+        .flat_map(|span| &span.recorded)
+        .flat_map(|recorded| [&recorded.buffer, &recorded.freed, &recorded.before_wrap])
+        .flatten();
+    let sites = sites.chain(
+        records
+            .flat_map(|record| [&record.allocated_at, &record.freed_at])
+            .flatten()
+            .map(|site| &site.frame),
+    );
     let sides = stacks.sides.iter().map(|side| &side.frame);
     let others = sides
         .chain(&stacks.memory_operation)

@@ -4,6 +4,7 @@ pub mod allocations;
 pub mod atomicity;
 pub mod attribute;
 pub mod device;
+pub mod journal;
 pub mod probe;
 pub mod source;
 pub mod toolchain;

@@ -17,16 +17,8 @@ const PROBLEMS: usize = 32;
 /// How many recent faults, driver messages and stray lines a run remembers.
 const RECENT: usize = 64;
 
-/// `sanalyze run` turns the leak check on for its backtraces alone.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Leaks {
-    Report,
-    EvidenceOnly,
-}
-
 pub struct Collector {
     input: Text,
-    leaks: Leaks,
     digest: Digest,
     streams: Vec<Stream>,
     /// A hash of each run's reports, equal for its text and its XML.
@@ -51,7 +43,6 @@ struct Run {
     /// Records shown, and the number that summaries count.
     seen: u64,
     expected: u64,
-    unasked_leaks: u64,
     fingerprint: u64,
     groups: HashSet<usize>,
     faults: VecDeque<(usize, Arc<Stacks>)>,
@@ -84,10 +75,6 @@ impl Sink for Collector {
             }
             Event::Stray(line) => drop(remember(&mut stream.run.strays, line)),
             Event::Information => stream.run.seen += 1,
-            Event::LeakSummary { allocations } if self.leaks == Leaks::EvidenceOnly => {
-                stream.run.unasked_leaks = allocations
-            }
-            Event::LeakSummary { .. } => {}
             Event::Summary { errors } => {
                 stream.run.expected = stream.run.expected.saturating_add(errors);
                 (stream.open, stream.has_summary) = (stream.open.saturating_sub(1), true);
@@ -120,10 +107,9 @@ impl Sink for Collector {
 }
 
 impl Collector {
-    pub fn new(input: &Text, leaks: Leaks) -> Self {
+    pub fn new(input: &Text) -> Self {
         Self {
             input: input.clone(),
-            leaks,
             digest: Digest::default(),
             streams: Vec::new(),
             fingerprints: Vec::new(),
@@ -167,9 +153,6 @@ impl Collector {
                     .spans
                     .iter_mut()
                     .for_each(|span| span.offer_leak(extent, &report.stacks));
-            }
-            if self.leaks == Leaks::EvidenceOnly {
-                return;
             }
         }
         run.seen += 1;
@@ -354,7 +337,7 @@ impl Collector {
             self.lone_driver_message(id, message);
         }
         let run = &mut self.streams[id].run;
-        let mut missing = run.expected.saturating_sub(run.unasked_leaks).saturating_sub(run.seen);
+        let mut missing = run.expected.saturating_sub(run.seen);
         let strays = std::mem::take(&mut run.strays);
         for headline in strays.into_iter().take(missing.try_into().unwrap_or(usize::MAX)) {
             let kind = Kind::Unknown { headline: headline.clone() };

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::collector::{Collector, Leaks};
+pub use self::collector::Collector;
 pub use self::digest::{Counts, Digest};
 pub use self::id::{FindingId, family};
 pub use self::span::{Origin, Span};

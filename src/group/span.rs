@@ -117,8 +117,11 @@ impl Span {
 
     /// The closest allocation that anything names, however far away.
     pub fn nearest(&self) -> Option<Extent> {
-        let recorded =
-            self.recorded.as_ref().and_then(|recorded| recorded.buffer).map(|buffer| buffer.extent);
+        let recorded = self
+            .recorded
+            .as_ref()
+            .and_then(|recorded| recorded.buffer.as_ref())
+            .map(|buffer| buffer.extent);
         let leaked = self.leak.as_ref().map(|leak| leak.extent);
         let candidates = [self.below, self.above, recorded, leaked].into_iter().flatten();
         candidates.min_by_key(|extent| self.remoteness(*extent))

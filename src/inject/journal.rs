@@ -4,9 +4,11 @@
 //! what is written to the mapping, so an abort loses nothing, and no descriptor stays open.
 
 use std::ffi::{c_char, c_int};
-use std::io::Write;
+use std::io::{self, Write};
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+
+use crate::backtrace;
 
 const READ_WRITE: c_int = 0o2 | 0o2000000;
 const READABLE_AND_WRITABLE: c_int = 0x3;
@@ -87,7 +89,16 @@ pub fn now() -> u64 {
     time[0] * 1_000_000_000 + time[1]
 }
 
+/// `PID NANOSECONDS ACTION ADDRESS SIZE HANDLE STACK`
 pub fn append(time: u64, action: &str, address: usize, size: usize, handle: usize) {
+    let (process, stack) = (std::process::id(), backtrace::identify(time));
+    write_line::<128>(|line| {
+        write!(line, "{process} {time} {action} {address:x} {size:x} {handle:x} {stack:x}")
+    });
+}
+
+/// A line of more than `LONGEST` bytes is left out.
+pub fn write_line<const LONGEST: usize>(fill: impl FnOnce(&mut &mut [u8]) -> io::Result<()>) {
     // Another library's constructor may use CUDA before ours has run.
     if PATH.load(Ordering::Acquire).is_null() {
         attach();
@@ -95,11 +106,12 @@ pub fn append(time: u64, action: &str, address: usize, size: usize, handle: usiz
     let mapping = MAPPING.load(Ordering::Acquire);
     // SAFETY: a mapping is never removed.
     let Some(header) = (unsafe { mapping.as_ref() }) else { return };
-    let mut line = [0; 128];
+    let mut line = [0; LONGEST];
     let mut rest = &mut line[..];
-    let _ =
-        writeln!(rest, "{} {time} {action} {address:x} {size:x} {handle:x}", std::process::id());
-    let length = 128 - rest.len();
+    if fill(&mut rest).and_then(|()| writeln!(rest)).is_err() {
+        return;
+    }
+    let length = LONGEST - rest.len();
     let start = header.claimed.fetch_add(length, Ordering::Relaxed);
     if header.back(start + length) {
         // SAFETY: these bytes are in the mapping, have disk space, and were claimed by this call alone.

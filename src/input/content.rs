@@ -8,7 +8,7 @@ use flate2::read::MultiGzDecoder;
 use super::progress::Progress;
 use super::{Item, json};
 use crate::error::Error;
-use crate::group::{Collector, Digest, Leaks};
+use crate::group::{Collector, Digest};
 use crate::parse::{self, Echo};
 use crate::problem::ProblemKind;
 use crate::text::Text;
@@ -89,7 +89,7 @@ fn text(decoded: impl Read, item: &Item, echo: Option<Echo<'_>>) -> Result<Vec<P
     if json::is_report(&head) {
         return Ok(vec![json::read(text, &item.name)?.into()]);
     }
-    let (parts, is_related) = log(text, &item.name, Leaks::Report, echo);
+    let (parts, is_related) = log(text, &item.name, echo);
     Ok(if is_related || item.was_named { parts } else { Vec::new() })
 }
 
@@ -103,8 +103,8 @@ impl Read for Failing {
 }
 
 /// Also returns whether this is a log, and not some other file that may quote one.
-fn log(text: impl Read, name: &Text, leaks: Leaks, echo: Option<Echo<'_>>) -> (Vec<Part>, bool) {
-    let (mut from_text, mut from_xml) = (Collector::new(name, leaks), Collector::new(name, leaks));
+fn log(text: impl Read, name: &Text, echo: Option<Echo<'_>>) -> (Vec<Part>, bool) {
+    let (mut from_text, mut from_xml) = (Collector::new(name), Collector::new(name));
     let marked = parse::parse(text, &mut from_text, &mut from_xml, echo);
     let mut parts = Vec::from([(from_text, false), (from_xml, true)].map(|(collector, is_xml)| {
         let (digest, fingerprints) = collector.finish();
@@ -129,11 +129,8 @@ fn log(text: impl Read, name: &Text, leaks: Leaks, echo: Option<Echo<'_>>) -> (V
 }
 
 /// One plain log, as text or XML.
-pub fn read_log(bytes: impl Read, name: &Text, leaks: Leaks) -> Digest {
+pub fn read_log(bytes: impl Read, name: &Text) -> Digest {
     let mut digest = Digest::default();
-    log(stored::decode(bytes), name, leaks, None)
-        .0
-        .into_iter()
-        .for_each(|part| digest.merge(part.digest));
+    log(stored::decode(bytes), name, None).0.into_iter().for_each(|part| digest.merge(part.digest));
     digest
 }

@@ -1,5 +1,6 @@
 //! The directory that `sanalyze run` writes. A run is always analyzed from one, saved or not.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
@@ -10,10 +11,11 @@ use strum::Display;
 
 use super::read_log;
 use crate::error::Error;
-use crate::evidence::allocations::Journal;
+use crate::evidence::allocations::{FindSite, Site, StackId};
 use crate::evidence::device;
+use crate::evidence::journal::Journal;
 use crate::evidence::toolchain::Toolchain;
-use crate::group::{Digest, Leaks, Observed};
+use crate::group::{Digest, Observed};
 use crate::problem::ProblemKind;
 use crate::report::{Access, Fault, Kind, Space};
 use crate::stored::{self, FormatVersion};
@@ -28,9 +30,10 @@ pub struct Manifest {
     pub schema_version: FormatVersion,
     pub program: Text,
     pub sanitizer: Text,
-    pub leaks_requested: bool,
     pub toolchain: Option<Toolchain>,
     pub passes: Vec<Pass>,
+    /// The lines of the recorded stacks that findings refer to.
+    pub sites: BTreeMap<StackId, Site>,
     pub notes: Vec<Text>,
 }
 
@@ -94,6 +97,15 @@ pub fn read(directory: &Path, directory_name: &str) -> Result<Digest, Error> {
         "a saved run's manifest",
         "save the run again with `sanalyze run --save`",
     )?;
+    read_with(directory, directory_name, &manifest, &mut |id| manifest.sites.get(&id).cloned())
+}
+
+pub fn read_with(
+    directory: &Path,
+    directory_name: &str,
+    manifest: &Manifest,
+    sites: FindSite<'_>,
+) -> Result<Digest, Error> {
     let device_file = directory.join(DEVICE);
     let device =
         device_file.exists().then(|| device::load(&device_file)).transpose()?.unwrap_or_default();
@@ -105,12 +117,7 @@ pub fn read(directory: &Path, directory_name: &str) -> Result<Digest, Error> {
     digest.notes.extend(manifest.notes.iter().cloned());
     for pass in &manifest.passes {
         let name = format!("{} ({}{rank})", manifest.program, pass.tool).into();
-        let mut part = read_pass(
-            directory,
-            pass,
-            &name,
-            if manifest.leaks_requested { Leaks::Report } else { Leaks::EvidenceOnly },
-        )?;
+        let mut part = read_pass(directory, pass, &name, sites)?;
         for observed in part.groups.values_mut().map(|group| &mut group.observed) {
             (observed.device, observed.toolchain) = (device.clone(), manifest.toolchain.clone());
         }
@@ -119,11 +126,16 @@ pub fn read(directory: &Path, directory_name: &str) -> Result<Digest, Error> {
     Ok(digest)
 }
 
-fn read_pass(directory: &Path, pass: &Pass, name: &Text, leaks: Leaks) -> Result<Digest, Error> {
+fn read_pass(
+    directory: &Path,
+    pass: &Pass,
+    name: &Text,
+    sites: FindSite<'_>,
+) -> Result<Digest, Error> {
     let mut digest = Digest::default();
     if pass.ending != Ending::NotRun {
         let log = directory.join(pass.tool.log());
-        digest = read_log(File::open(&log).map_err(|error| Error::read(&log, error))?, name, leaks);
+        digest = read_log(File::open(&log).map_err(|error| Error::read(&log, error))?, name);
     }
     if let Some((kind, detail)) = pass.ending.problem() {
         // The ending explains what the log only shows the effects of.
@@ -143,10 +155,14 @@ fn read_pass(directory: &Path, pass: &Pass, name: &Text, leaks: Leaks) -> Result
             .map(|group| &mut group.observed)
             .filter(|observed| is_global(observed))
         {
-            let in_live_memory =
-                !matches!(observed.kind, Kind::Access(Access { fault: Fault::OutOfBounds, .. }));
+            let is_stray =
+                matches!(observed.kind, Kind::Access(Access { fault: Fault::OutOfBounds, .. }));
             for span in &mut observed.spans {
-                span.recorded = journal.look_up(span, in_live_memory);
+                span.recorded = Some(if is_stray {
+                    journal.look_up_stray(span, sites)
+                } else {
+                    journal.look_up_valid(span, sites)
+                });
             }
         }
     }

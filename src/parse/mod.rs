@@ -37,9 +37,7 @@ pub enum Event<'a> {
     Summary {
         errors: u64,
     },
-    LeakSummary {
-        allocations: u64,
-    },
+
     NotPrinted(u64),
     DocumentEnded,
     Problem(ProblemKind, Option<Text>),

@@ -4,6 +4,7 @@ mod directory;
 mod process;
 mod recorder;
 mod sanitizer;
+mod sites;
 mod tree;
 
 use std::env;
@@ -17,6 +18,7 @@ use self::directory::RunDirectory;
 use self::process::Supervisor;
 use self::recorder::Recorder;
 use self::sanitizer::{Sanitizer, UserOptions};
+use self::sites::Symbolizer;
 use crate::error::Error;
 use crate::evidence::probe;
 use crate::evidence::toolchain::Toolchain;
@@ -59,15 +61,16 @@ pub fn run(job: &Job<'_>) -> Result<Digest, Error> {
         schema_version: FormatVersion,
         program,
         sanitizer: sanitizer.version.clone(),
-        leaks_requested: options.asks_for_leaks(),
         toolchain: job.toolchain.clone(),
         passes: job.tools.iter().map(|&tool| Pass { tool, ending: Ending::NotRun }).collect(),
+        sites: Default::default(),
         notes: Vec::from_iter(pool_note(&switches)),
     };
     directory.write_json(saved_run::MANIFEST, &manifest)?;
     // Starting the driver takes a while, so that happens beside the run.
     let probing = std::thread::spawn(probe::probe);
 
+    let mut symbolizer = Symbolizer::default();
     for (index, &tool) in job.tools.iter().enumerate() {
         let raw_log = directory.scratch(&format!("{tool}.raw"));
         let journal = recorder
@@ -92,9 +95,9 @@ pub fn run(job: &Job<'_>) -> Result<Digest, Error> {
         )?;
         directory.keep_log(&raw_log, finished.assertion.as_deref(), tool)?;
         match journal.and_then(|path| recorder::open_journal(&path)) {
-            Ok(journal) => {
-                directory.write(&tool.journal(), |out| recorder::copy_journal(journal, out))?
-            }
+            Ok(journal) => directory.write(&tool.journal(), |out| {
+                recorder::copy_journal(journal, &mut symbolizer, out)
+            })?,
             Err(why) => manifest.notes.push(
                 format!(
                     "Allocations were not recorded ({why}), so memory kinds rest on other evidence."
@@ -116,8 +119,11 @@ pub fn run(job: &Job<'_>) -> Result<Digest, Error> {
         }
         Err(panic) => std::panic::resume_unwind(panic),
     }
-    directory.write_json(saved_run::MANIFEST, &manifest)?;
-    saved_run::read(directory.path(), &directory.path().display().to_string())
+    let name = directory.path().display().to_string();
+    let digest =
+        saved_run::read_with(directory.path(), &name, &manifest, &mut |id| symbolizer.site(id))?;
+    manifest.sites = symbolizer.found;
+    directory.write_json(saved_run::MANIFEST, &manifest).map(|()| digest)
 }
 
 /// The program's name, if there is such a program.

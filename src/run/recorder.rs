@@ -10,6 +10,7 @@ use rustix::fs::{StatVfsMountFlags, statvfs};
 use tempfile::TempDir;
 
 use super::directory::private_directory;
+use super::sites::Symbolizer;
 use crate::input::saved_run::Tool;
 
 pub const FILE_NAME: &str = "libsanalyze-recorder.so";
@@ -85,10 +86,18 @@ pub fn open_journal(path: &Path) -> Result<File, String> {
     }
 }
 
-/// Space that was never written, or whose writer was killed, is zeros.
-pub fn copy_journal(journal: File, out: &mut dyn Write) -> io::Result<()> {
+/// Copies the events, and hands the stacks to `symbolizer`. Space that was never written, or whose writer was killed, is zeros.
+pub fn copy_journal(
+    journal: File,
+    symbolizer: &mut Symbolizer,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     BufReader::new(journal).for_byte_line_with_terminator(|line| {
         let written = &line[memchr::memrchr(0, line).map_or(0, |at| at + 1)..];
-        out.write_all(written).map(|()| true)
+        if symbolizer.take_frame(written) {
+            Ok(true)
+        } else {
+            out.write_all(written).map(|()| true)
+        }
     })
 }

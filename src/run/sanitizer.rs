@@ -21,13 +21,8 @@ const DEFAULTS: [(&str, &str); 4] = [
     // Each sanitizer on a machine needs a port, and by default it tries only ten.
     ("--max-connections", "512"),
 ];
-const MEMCHECK_DEFAULTS: [(&str, &str); 3] = [
-    // Its backtraces give each allocation's source line.
-    ("--leak-check", "full"),
-    // A gap after each buffer keeps an overrun out of its neighbour, live or freed.
-    ("--padding", "32"),
-    ("--track-stream-ordered-races", "all"),
-];
+/// A gap after each buffer keeps an overrun out of its neighbour, live or freed.
+const MEMCHECK_DEFAULTS: [(&str, &str); 1] = [("--padding", "32")];
 /// Options that would take the log or the exit status away, and what to use instead.
 const RESERVED: [(&str, &str); 7] = [
     ("--tool", "use `sanalyze run --tool`"),
@@ -58,11 +53,6 @@ impl<'a> UserOptions<'a> {
 
     fn has(&self, option: &str) -> bool {
         self.words().any(|word| word == option)
-    }
-
-    pub fn asks_for_leaks(&self) -> bool {
-        self.has("--leak-check")
-            && !self.words().tuple_windows().any(|pair: (_, _)| pair == ("--leak-check", "no"))
     }
 }
 

@@ -7,7 +7,6 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use sanalyze::analysis::{Settings, analyze};
-use sanalyze::group::Leaks;
 use sanalyze::input::read_log;
 use sanalyze::text::Text;
 use serde_json::Value;
@@ -15,11 +14,7 @@ use serde_json::Value;
 use crate::support::{findings, log, logs, substance};
 
 fn read(bytes: impl Read) -> Value {
-    serde_json::to_value(analyze(
-        read_log(bytes, &Text::new("log"), Leaks::Report),
-        &Settings::default(),
-    ))
-    .unwrap()
+    serde_json::to_value(analyze(read_log(bytes, &Text::new("log")), &Settings::default())).unwrap()
 }
 
 struct Trickle<'a>(&'a [u8], usize);

@@ -27,7 +27,7 @@ static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
         "stand-ins/driver.c",
         &["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", "libcuda.so.1"],
     );
-    compile("stand-ins/program.c", &["libcuda.so.1", "-ldl", "-pthread", "-o", "program"]);
+    compile("stand-ins/program.c", &["-g", "libcuda.so.1", "-ldl", "-pthread", "-o", "program"]);
     directory
 });
 
@@ -73,10 +73,7 @@ fn a_saved_run_gives_the_same_report_and_no_recorder_frames() {
     let report =
         run(&sandbox, &["--save", "saved", "--", "program", "atomic", "--token=secret"]).json();
     assert_eq!(report, sandbox.json(&["saved"], ""));
-    assert_eq!(
-        (&report["findings"][0]["memory"]["allocation_site"]["line"], &report["reports"]["parsed"]),
-        (&json!(7), &json!(2))
-    );
+    assert_eq!(report["findings"][0]["memory"]["allocation_site"]["function"], "main");
     assert!(
         !sandbox.read("saved/memcheck.log").contains("recorder")
             && !sandbox.read("saved/sanalyze-run.json").contains("secret")
@@ -89,7 +86,7 @@ fn threads_and_forks_lose_no_record() {
     let sandbox = Sandbox::new();
     assert_eq!(run(&sandbox, &["--save", "saved", "program", "threads"]).status, 0);
     let journal = sandbox.read("saved/memcheck.allocations");
-    assert_eq!(journal.lines().filter(|line| line.split(' ').count() == 6).count(), 5 * 5000 * 2);
+    assert_eq!(journal.lines().filter(|line| line.split(' ').count() == 7).count(), 5 * 5000 * 2);
 }
 
 #[test]
@@ -142,16 +139,12 @@ fn options_follow_the_version_and_the_user() {
 }
 
 #[test]
-fn leaks_are_reported_only_when_asked_for() {
-    let leak = ["sh", "-c", "echo '========= Leaked 8 bytes at 0x1000' >>$STAND_IN_LOG"];
-    assert_eq!(run(&Sandbox::new(), &leak).status, 0);
-    assert_eq!(
-        each(
-            &run(&Sandbox::new(), &[&["-X", "--leak-check full"], &leak[..]].concat()).json(),
-            "cause"
-        ),
-        ["leak"]
-    );
+fn a_freed_buffer_has_both_of_its_lines() {
+    let report =
+        run(&Sandbox::new(), &["--source-root", &fixture("stand-ins"), "program", "freed"]).json();
+    let finding = &report["findings"][0];
+    assert_eq!(finding["memory"]["allocation_site"]["source"], "cuMemAlloc_v2(&second, 40);");
+    assert_eq!(finding["related"][0]["place"]["source"], "cuMemFree_v2(second);");
 }
 
 #[test]

@@ -207,7 +207,10 @@ fn weigh(diagnosis: Diagnosis, span: &Span) -> Diagnosis {
             "compare the kernel's pointer with this buffer's address",
         ),
         Some(recorded)
-            if recorded.buffer.is_some_and(|record| Some(record.extent) == span.buffer()) =>
+            if recorded
+                .buffer
+                .as_ref()
+                .is_some_and(|record| Some(record.extent) == span.buffer()) =>
         {
             diagnosis.because("no freed allocation held the address".to_owned())
         }

@@ -62,7 +62,7 @@ fn stale_pointer(case: &Case<'_>) -> Option<Diagnosis> {
                 .in_memory(Placement::default())
         });
     };
-    let freed = recorded.freed?;
+    let freed = recorded.freed.as_ref()?;
     let from_start = from_first_thread && span.low == freed.extent.base;
     // An overrun starts at a live buffer's edge, and may go on into memory that was freed.
     let at_live_edge = span.nearest().is_some_and(|live| live.gap(span.touched()) == 0);
@@ -74,10 +74,6 @@ fn stale_pointer(case: &Case<'_>) -> Option<Diagnosis> {
         return None;
     }
     let size = count(freed.extent.size, "byte");
-    let memory = Placement::proven(
-        freed.memory,
-        format!("recorded as {size} of {} memory at {}", freed.memory, freed.extent.base),
-    );
     let diagnosis = Diagnosis::new(
         format!("Use after free: {} in a freed buffer of {size}", access.operation),
         GATE,
@@ -86,7 +82,8 @@ fn stale_pointer(case: &Case<'_>) -> Option<Diagnosis> {
         "the program freed that buffer; the accesses start at its byte {}",
         span.low.0.saturating_sub(freed.extent.base.0)
     ))
-    .in_memory(Placement { allocation: Some(freed.extent), ..memory });
+    .relating("freed here", freed.freed_at.as_ref().map(|site| &site.frame))
+    .in_memory(Placement::recorded(freed));
     // Only a dead context shows that the buffer was not allocated after the report.
     Some(if from_start && !at_live_edge && case.observed.ended_context {
         diagnosis

@@ -118,7 +118,7 @@ impl Assembler {
             // A script that mentions the summary does not make a clean run.
             Statement::Summary { errors: 0 } if !body.marked && !self.started => return,
             Statement::Summary { errors } => Event::Summary { errors },
-            Statement::LeakSummary { allocations } => Event::LeakSummary { allocations },
+            Statement::LeakSummary => return,
             Statement::NotPrinted(errors) => Event::NotPrinted(errors),
             Statement::Information => Event::Information,
             Statement::Notice { kind, counted } => {

@@ -45,9 +45,8 @@ pub enum Statement<'a> {
     Summary {
         errors: u64,
     },
-    LeakSummary {
-        allocations: u64,
-    },
+    /// The error summary after it counts the leaks too.
+    LeakSummary,
     NotPrinted(u64),
     /// The start of a launch dump or a trace.
     Information,
@@ -162,11 +161,6 @@ fn summary(line: &[u8]) -> Parsed<'_, Statement<'_>> {
         preceded((tag("RACECHECK SUMMARY: "), take_until("("), tag("(")), decimal),
         delimited((take_until(", "), tag(", ")), decimal, tag(" warning")),
     );
-    let leaks = delimited(
-        (tag("LEAK SUMMARY: "), decimal, tag(" bytes leaked in ")),
-        decimal,
-        tag(" alloc"),
-    );
     alt((
         // Valgrind's summary goes on after "errors".
         terminated(errors(), eof).map(|errors| Statement::Summary { errors }),
@@ -174,7 +168,7 @@ fn summary(line: &[u8]) -> Parsed<'_, Statement<'_>> {
         hazards.map(|(errors, warnings)| Statement::Summary {
             errors: errors.saturating_add(warnings),
         }),
-        leaks.map(|allocations| Statement::LeakSummary { allocations }),
+        tag("LEAK SUMMARY: ").map(|()| Statement::LeakSummary),
     ))
     .parse_complete(line)
 }

@@ -1,0 +1,179 @@
+//! The recorder's journal: every allocation and free of every process in a run.
+
+use std::collections::BTreeMap;
+use std::io::BufRead;
+
+use foldhash::HashMap;
+use itertools::Itertools;
+use strum::EnumString;
+
+use super::MemoryKind;
+use super::allocations::{FindSite, Record, Recorded, StackId};
+use crate::group::Span;
+use crate::report::Extent;
+
+/// Different stacks can come to the same line. More than this many are not looked up.
+const CALL_SITES: usize = 16;
+
+#[derive(Clone, Copy, PartialEq, Eq, EnumString)]
+#[strum(serialize_all = "kebab-case")]
+enum Action {
+    Device,
+    Pinned,
+    Managed,
+    /// An allocation from the pool or the physical memory with this handle.
+    FromHandle,
+    DeviceHandle,
+    PinnedHandle,
+    ManagedHandle,
+    Free,
+    /// Takes effect when its stream gets there, which may be after the fault.
+    QueuedFree,
+}
+
+/// One line: `PID NANOSECONDS ACTION ADDRESS SIZE HANDLE STACK`, the last four in hex.
+struct Entry {
+    process: u32,
+    time: u64,
+    action: Action,
+    extent: Extent,
+    handle: u64,
+    stack: Option<StackId>,
+}
+
+impl Entry {
+    fn parse(line: &str) -> Option<Self> {
+        let (process, time, action, base, size, handle, stack) =
+            line.split_ascii_whitespace().collect_tuple()?;
+        let hex = |text| u64::from_str_radix(text, 16).ok();
+        Some(Self {
+            process: process.parse().ok()?,
+            time: time.parse().ok()?,
+            action: action.parse().ok()?,
+            extent: Extent::new(hex(base)?, hex(size)?),
+            handle: hex(handle)?,
+            stack: StackId::parse(stack),
+        })
+    }
+}
+
+/// One allocation, from its call to its free.
+struct Life {
+    extent: Extent,
+    memory: MemoryKind,
+    stack: Option<StackId>,
+    ending: Option<(Action, Option<StackId>)>,
+}
+
+impl Life {
+    fn is_gone(&self) -> bool {
+        matches!(self.ending, Some((Action::Free, _)))
+    }
+}
+
+pub struct Journal {
+    processes: BTreeMap<u32, Vec<Life>>,
+}
+
+impl Journal {
+    /// A process that is killed can leave half a line, which is skipped.
+    pub fn read(lines: impl BufRead) -> Self {
+        let entries = lines.lines().map_while(Result::ok).filter_map(|line| Entry::parse(&line));
+        let mut processes = BTreeMap::<_, Vec<Life>>::new();
+        let (mut live, mut handles) = (HashMap::<_, usize>::default(), HashMap::default());
+        for Entry { process, action, extent, handle, stack, .. } in
+            entries.sorted_by_key(|entry| entry.time)
+        {
+            let lives = processes.entry(process).or_default();
+            let memory = match action {
+                Action::Device | Action::DeviceHandle => MemoryKind::Device,
+                Action::Pinned | Action::PinnedHandle => MemoryKind::Pinned,
+                Action::Managed | Action::ManagedHandle => MemoryKind::Managed,
+                Action::FromHandle => handles.get(&(process, handle)).copied().unwrap_or_default(),
+                Action::Free | Action::QueuedFree => {
+                    if let Some(index) = live.remove(&(process, extent.base)) {
+                        lives[index].ending = Some((action, stack));
+                    }
+                    continue;
+                }
+            };
+            if matches!(action, Action::DeviceHandle | Action::PinnedHandle | Action::ManagedHandle)
+            {
+                handles.insert((process, handle), memory);
+                continue;
+            }
+            // An address that is handed out again was freed, perhaps with its whole context.
+            if let Some(earlier) = live.insert((process, extent.base), lives.len()) {
+                lives[earlier].ending = Some((Action::Free, None));
+            }
+            lives.push(Life { extent, memory, stack, ending: None });
+        }
+        Self { processes }
+    }
+
+    /// What held an address that the report says is valid, as initcheck's are.
+    pub fn look_up_valid(&self, span: &Span, sites: FindSite<'_>) -> Recorded {
+        let holders = self
+            .lives(span)
+            .filter(|life| {
+                span.nearest().map_or(life.extent.contains(span.low), |named| life.extent == named)
+            })
+            .collect_vec();
+        let is_one_buffer = holders.iter().map(|life| life.extent).all_equal();
+        match agree(&holders, sites) {
+            Some(record) if !is_one_buffer => {
+                Recorded { reused: Some(record.memory), ..Recorded::default() }
+            }
+            buffer => Recorded { buffer, ..Recorded::default() },
+        }
+    }
+
+    /// What was around an address that was in no live allocation.
+    pub fn look_up_stray(&self, span: &Span, sites: FindSite<'_>) -> Recorded {
+        let is_named = |life: &Life| Some(life.extent) == span.nearest();
+        let holds_address = |life: &Life| life.extent.contains(span.low);
+        // The sanitizer names what was live, except that it forgets a buffer whose free is queued.
+        let live = self
+            .lives(span)
+            .filter(|life| is_named(life) || !(life.is_gone() || holds_address(life)));
+        let nearest = live.clone().min_set_by_key(|life| {
+            (span.remoteness(life.extent), life.extent.base, life.extent.size)
+        });
+        let wrapped = live
+            .filter_map(|life| Some((span.index_before_wrap(life.extent)?.1.abs(), life)))
+            .min_by_key(|(index, _)| *index);
+        let freed = self
+            .lives(span)
+            .filter(|life| life.ending.is_some() && holds_address(life) && !is_named(life))
+            .collect_vec();
+        Recorded {
+            buffer: agree(&nearest, sites),
+            before_wrap: wrapped.and_then(|(_, life)| agree(&[life], sites)),
+            freed: agree(&freed, sites),
+            reused: None,
+        }
+    }
+
+    /// The allocations of the processes that had the buffer that the report names, or else of all.
+    fn lives(&self, span: &Span) -> impl Iterator<Item = &Life> + Clone {
+        let named = span.nearest();
+        let has_named = move |lives: &[Life]| lives.iter().any(|life| Some(life.extent) == named);
+        let identified = self.processes.values().any(|lives| has_named(lives));
+        self.processes.values().filter(move |lives| !identified || has_named(lives)).flatten()
+    }
+}
+
+/// The latest of several allocations, with only what they agree on.
+fn agree(lives: &[&Life], sites: FindSite<'_>) -> Option<Record> {
+    let mut common = |stack: fn(&Life) -> Option<StackId>| {
+        let ids = lives.iter().map(|life| stack(life)).unique().take(CALL_SITES + 1).collect_vec();
+        (ids.len() <= CALL_SITES)
+            .then(|| ids.into_iter().map(|id| sites(id?)).all_equal_value().ok())??
+    };
+    Some(Record {
+        extent: lives.last()?.extent,
+        memory: lives.iter().map(|life| life.memory).all_equal_value().unwrap_or_default(),
+        allocated_at: common(|life| life.stack),
+        freed_at: common(|life| life.ending?.1),
+    })
+}
