@@ -145,7 +145,7 @@ fn from_run(observed: &Observed, span: &Span) -> Option<Placement> {
     let buffer = span.buffer().or(wrapped.map(|record| record.extent))?;
     let own = matches!(observed.kind, Kind::Leak { .. } | Kind::Unused { .. })
         .then(|| Origin::new(buffer, &observed.stacks));
-    let origin = own.as_ref().or(span.leak.as_ref().filter(|leak| leak.extent == buffer));
+    let origin = own.as_ref().or(span.leak.as_deref().filter(|leak| leak.extent == buffer));
     let record = wrapped
         .or(recorded.and_then(|recorded| recorded.buffer.as_ref()))
         .filter(|record| record.extent.contains(buffer.base));

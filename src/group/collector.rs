@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::{Digest, FindingId, Group, LAUNCH_SITES, NAMES, insert_names};
 use crate::parse::{Event, Sighting, Sink, StreamId};
 use crate::problem::{Problem, ProblemKind};
-use crate::report::{ApiFailure, Assertion, Exception, Frame, Kind, Level, Report, Stacks, Status};
+use crate::report::{ApiFailure, Assertion, Exception, Frame, Kind, Report, Stacks, Status};
 use crate::text::Text;
 
 const DEFAULT_PRINT_LIMIT: u64 = 100;
@@ -341,14 +341,7 @@ impl Collector {
         let strays = std::mem::take(&mut run.strays);
         for headline in strays.into_iter().take(missing.try_into().unwrap_or(usize::MAX)) {
             let kind = Kind::Unknown { headline: headline.clone() };
-            let report = Report {
-                kind,
-                level: Level::Error,
-                thread: None,
-                address: None,
-                allocation: None,
-                stacks: Arc::default(),
-            };
+            let report = Report::bare(kind, Stacks::default());
             self.report(id, Sighting { report: &report, lines: headline.as_bytes(), test: None });
             missing -= 1;
         }

@@ -100,14 +100,7 @@ impl Group {
     pub fn unreported(kind: Kind, place: Option<Frame>, lines: &[u8], input: &Text) -> Self {
         let mut stacks = Stacks::default();
         stacks.device.extend(place);
-        let report = Report {
-            kind,
-            level: Level::Error,
-            thread: None,
-            address: None,
-            allocation: None,
-            stacks: Arc::new(stacks),
-        };
+        let report = Report::bare(kind, stacks);
         let mut group = Self::new(FindingId::of(&report), &report, lines);
         group.seen_in.inputs.insert(input.clone());
         group
@@ -125,6 +118,8 @@ impl Group {
             && !observed.spans.iter_mut().rev().any(|span| span.extend(address, report))
             && observed.spans.len() < SPANS
         {
+            // Most groups have one span, and there may be many groups.
+            observed.spans.reserve_exact(1);
             observed.spans.push(Span::new(address, report));
         }
     }

@@ -27,8 +27,8 @@ pub struct Span {
     pub below: Option<Extent>,
     /// The nearest that starts after one. "Nearest" can switch in the middle of an overrun.
     pub above: Option<Extent>,
-    pub leak: Option<Origin>,
-    pub recorded: Option<Recorded>,
+    pub leak: Option<Box<Origin>>,
+    pub recorded: Option<Box<Recorded>>,
 }
 
 /// An allocation as a leak backtrace describes it.
@@ -162,7 +162,7 @@ impl Span {
             (_, None) => true,
         };
         if is_better {
-            self.leak = Some(Origin::new(extent, stacks));
+            self.leak = Some(Box::new(Origin::new(extent, stacks)));
         }
     }
 }

@@ -1,8 +1,8 @@
-//! Zip archives. They are unpacked and read as a directory, so that saved runs in them stay whole.
+//! Zip and tar archives. They are unpacked and read as a directory, so that saved runs in them stay whole.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use foldhash::HashSet;
 use zip::ZipArchive;
@@ -15,8 +15,16 @@ use crate::limits;
 use crate::problem::ProblemKind;
 use crate::text::Text;
 
+/// Returns whether everything fitted in the limit. No link is ever created.
+type Unpack = fn(&mut dyn Read, &Path) -> io::Result<bool>;
+
 impl Reader<'_> {
-    pub fn zip(self, bytes: &mut dyn Read, item: &Item) -> Result<Vec<Part>, Error> {
+    pub fn archive(
+        self,
+        unpack: Unpack,
+        bytes: &mut dyn Read,
+        item: &Item,
+    ) -> Result<Vec<Part>, Error> {
         let scratch =
             tempfile::tempdir().map_err(|error| Error::write(&std::env::temp_dir(), error))?;
         let problem = |kind, detail: Option<String>| {
@@ -38,8 +46,7 @@ impl Reader<'_> {
     }
 }
 
-/// Returns whether everything fitted in the limit. Links are written as plain files.
-fn unpack(bytes: &mut dyn Read, directory: &Path) -> io::Result<bool> {
+pub fn unzip(bytes: &mut dyn Read, directory: &Path) -> io::Result<bool> {
     // The index is at the end, and a pipe cannot seek.
     let mut spooled = tempfile::tempfile()?;
     io::copy(&mut bytes.take(limits::ARCHIVE_BYTES), &mut spooled)?;
@@ -56,19 +63,39 @@ fn unpack(bytes: &mut dyn Read, directory: &Path) -> io::Result<bool> {
         let inner = entry.mangled_name()?;
         let is_step_of_a_job =
             inner.parent().and_then(Path::to_str).is_some_and(|folder| jobs.contains(folder));
-        if entry.is_dir() || is_step_of_a_job {
-            continue;
-        }
-        if entry.size() > room {
+        if !entry.is_dir()
+            && !is_step_of_a_job
+            && !extract(entry, &directory.join(inner), &mut room)?
+        {
             return Ok(false);
         }
-        room -= entry.size();
-        let path = directory.join(inner);
-        fs::create_dir_all(path.parent().unwrap_or(directory))?;
-        let size = entry.size();
-        io::copy(&mut entry.take(size + 1), &mut File::create(path)?)?;
     }
     Ok(true)
+}
+
+pub fn untar(bytes: &mut dyn Read, directory: &Path) -> io::Result<bool> {
+    let mut room = limits::ARCHIVE_BYTES;
+    for entry in tar::Archive::new(&mut *bytes).entries()? {
+        let entry = entry?;
+        let inner: PathBuf = entry
+            .path()?
+            .components()
+            .filter(|part| matches!(part, Component::Normal(_)))
+            .collect();
+        if entry.header().entry_type().is_file()
+            && !extract(entry, &directory.join(inner), &mut room)?
+        {
+            return Ok(false);
+        }
+    }
+    // A compressed stream is checked at its very end.
+    io::copy(&mut bytes.take(room), &mut io::sink()).map(|_| true)
+}
+
+fn extract(entry: impl Read, path: &Path, room: &mut u64) -> io::Result<bool> {
+    path.parent().map(fs::create_dir_all).transpose()?;
+    *room -= io::copy(&mut entry.take(*room), &mut File::create(path)?)?;
+    Ok(*room > 0)
 }
 
 /// GitHub's download has each job twice: whole as `0_job.txt`, and step by step under `job/`.

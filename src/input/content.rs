@@ -1,12 +1,13 @@
 //! Tells what a stream of bytes holds, and reads it.
 
 use std::io::{self, Read};
+use std::ops::Range;
 use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 
 use super::progress::Progress;
-use super::{Item, json};
+use super::{Item, archive, json};
 use crate::error::Error;
 use crate::group::{Collector, Digest};
 use crate::parse::{self, Echo};
@@ -15,17 +16,25 @@ use crate::text::Text;
 use crate::{limits, stored};
 
 const MAGIC_BYTES: u64 = 6;
+const TAR_MAGIC: Range<usize> = 257..262;
 
-/// The text or the XML of one input.
+/// One input may hold both text and XML.
 pub struct Part {
     pub digest: Digest,
     pub fingerprints: Vec<u64>,
-    pub is_xml: bool,
+    pub form: Form,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Text,
+    Xml,
+    StoredReport,
 }
 
 impl From<Digest> for Part {
     fn from(digest: Digest) -> Self {
-        Self { digest, fingerprints: Vec::new(), is_xml: false }
+        Self { digest, fingerprints: Vec::new(), form: Form::Text }
     }
 }
 
@@ -51,8 +60,12 @@ impl Reader<'_> {
             return problem(ProblemKind::OverLimit, "archive nesting");
         }
         let unreadable = |error| Error::read(Path::new(&*item.name), error);
+        // A live pipe must not wait for a tar header's worth of output.
         let mut magic = Vec::new();
-        match bytes.take(MAGIC_BYTES).read_to_end(&mut magic) {
+        match bytes
+            .take(if echo.is_some() { MAGIC_BYTES } else { TAR_MAGIC.end as u64 })
+            .read_to_end(&mut magic)
+        {
             Err(error) if self.depth == 0 => return Err(unreadable(error)),
             Err(error) => return problem(ProblemKind::Damaged, &error.to_string()),
             Ok(_) => {}
@@ -64,9 +77,15 @@ impl Reader<'_> {
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
                 inner.content(&mut zstd::Decoder::new(bytes).map_err(unreadable)?, item, echo)
             }
-            [b'P', b'K', 3, 4, ..] => inner.zip(&mut bytes, item),
-            [0xfd, b'7', b'z', b'X', b'Z', 0] | [b'B', b'Z', b'h', _, b'1', b'A']
-                if item.was_named || item.name.contains(".log.") =>
+            [b'P', b'K', 3, 4, ..] => inner.archive(archive::unzip, &mut bytes, item),
+            _ if magic.get(TAR_MAGIC) == Some(b"ustar") => {
+                inner.archive(archive::untar, &mut bytes, item)
+            }
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] | [b'B', b'Z', b'h', _, b'1', b'A', ..]
+                if item.was_named
+                    || [".log.", ".txt.", ".out.", ".xml."]
+                        .iter()
+                        .any(|kind| item.name.contains(kind)) =>
             {
                 Err(Error::new(
                     format!("{} is compressed with xz or bzip2", item.name),
@@ -87,7 +106,7 @@ fn text(decoded: impl Read, item: &Item, echo: Option<Echo<'_>>) -> Result<Vec<P
     let (head, failure) = json::head(&mut decoded);
     let text = head.as_slice().chain(Failing(failure)).chain(decoded);
     if json::is_report(&head) {
-        return Ok(vec![json::read(text, &item.name)?.into()]);
+        return Ok(vec![Part { form: Form::StoredReport, ..json::read(text, &item.name)?.into() }]);
     }
     let (parts, is_related) = log(text, &item.name, echo);
     Ok(if is_related || item.was_named { parts } else { Vec::new() })
@@ -106,10 +125,11 @@ impl Read for Failing {
 fn log(text: impl Read, name: &Text, echo: Option<Echo<'_>>) -> (Vec<Part>, bool) {
     let (mut from_text, mut from_xml) = (Collector::new(name), Collector::new(name));
     let marked = parse::parse(text, &mut from_text, &mut from_xml, echo);
-    let mut parts = Vec::from([(from_text, false), (from_xml, true)].map(|(collector, is_xml)| {
-        let (digest, fingerprints) = collector.finish();
-        Part { digest, fingerprints, is_xml }
-    }));
+    let mut parts =
+        Vec::from([(from_text, Form::Text), (from_xml, Form::Xml)].map(|(collector, form)| {
+            let (digest, fingerprints) = collector.finish();
+            Part { digest, fingerprints, form }
+        }));
     parts.retain(|Part { digest, fingerprints, .. }| {
         !fingerprints.is_empty()
             || !digest.groups.is_empty()

@@ -29,7 +29,9 @@ struct Stored {
 pub fn head(text: &mut impl BufRead) -> (Vec<u8>, Option<io::Error>) {
     let mut head = Vec::new();
     let outcome = match text.fill_buf() {
-        Ok([b'{', ..]) => text.take(HEAD_BYTES as u64).read_to_end(&mut head).map(drop),
+        Ok(start) if start.trim_ascii_start().starts_with(b"{") => {
+            text.take(HEAD_BYTES as u64).read_to_end(&mut head).map(drop)
+        }
         other => other.map(drop),
     };
     (head, outcome.err())

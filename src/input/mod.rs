@@ -10,12 +10,13 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
 pub use self::content::read_log;
-use self::content::{Part, Reader};
+use self::content::{Form, Part, Reader};
 use self::progress::Progress;
 use crate::error::Error;
 use crate::group::Digest;
@@ -60,6 +61,7 @@ pub fn read(
         items.retain(|item| {
             item.was_named || except.is_none_or(|except| !is_same_file(except, &item.path))
         });
+        let names: HashSet<_> = items.iter().map(|item| &item.name).collect();
         let before = merger.files.len();
         for batch in items.chunks(BATCH) {
             let parts: Vec<_> = if batch.len() == 1 || echo.is_some() {
@@ -73,7 +75,9 @@ pub fn read(
                 batch.par_iter().map(|item| reader.item(item, None)).collect()
             };
             for (item, parts) in batch.iter().zip(parts) {
-                merger.add(item, parts?);
+                let mut parts = parts?;
+                parts.retain(|part| item.was_named || !is_superseded(part, &names));
+                merger.add(item, parts);
             }
         }
         if let Some(directory) = directory.filter(|_| merger.files.len() == before) {
@@ -85,6 +89,16 @@ pub fn read(
         }
     }
     Ok(merger.finish())
+}
+
+/// An earlier report of the logs beside it would count them twice, or bring fixed bugs back.
+fn is_superseded(part: &Part, beside: &HashSet<&Text>) -> bool {
+    let found_in = part.digest.groups.values().flat_map(|group| &group.seen_in.inputs);
+    let mut inputs =
+        found_in.chain(part.digest.problems.iter().map(|problem| &problem.input)).peekable();
+    part.form == Form::StoredReport
+        && inputs.peek().is_some()
+        && inputs.all(|input| beside.contains(input))
 }
 
 pub fn is_same_file(left: &Path, right: &Path) -> bool {
@@ -120,18 +134,31 @@ impl Reader<'_> {
 fn walk(root: &Path, root_name: &str) -> Result<Vec<Item>, Error> {
     let mut items = Vec::new();
     let mut entries = WalkDir::new(root)
+        .follow_links(true)
         .sort_by_file_name()
         .into_iter()
         .filter_entry(|entry| entry.file_name() != ".git");
+    let mut visited = HashSet::default();
     while let Some(entry) = entries.next() {
+        // Links may loop, dangle, or lead to what was read already.
+        if entry.as_ref().is_err_and(|error| {
+            error.loop_ancestor().is_some()
+                || error.path().is_some_and(|path| path.is_symlink() && !path.exists())
+        }) {
+            continue;
+        }
         let entry = entry.map_err(|error| {
             Error::read(error.path().unwrap_or(root).to_owned().as_path(), error.into())
         })?;
-        let is_saved_run = entry.path().join(saved_run::MANIFEST).is_file();
-        if is_saved_run && (entry.file_type().is_dir() || entry.depth() == 0) {
+        let is_saved_run =
+            entry.file_type().is_dir() && entry.path().join(saved_run::MANIFEST).is_file();
+        if is_saved_run {
             entries.skip_current_dir();
         }
-        if is_saved_run || entry.path().is_file() {
+        if (is_saved_run || entry.file_type().is_file())
+            && visited
+                .insert(entry.path().canonicalize().unwrap_or_else(|_| entry.path().to_owned()))
+        {
             let inner = entry
                 .path()
                 .strip_prefix(root)
@@ -154,18 +181,18 @@ struct Merger {
     text_runs: HashMap<u64, usize>,
     documents: Vec<Part>,
     files: Vec<PathBuf>,
-    skipped: u64,
+    skipped: Vec<Text>,
 }
 
 impl Merger {
     fn add(&mut self, item: &Item, parts: Vec<Part>) {
         if parts.is_empty() {
-            self.skipped += 1;
+            self.skipped.push(item.name.clone());
         } else {
             self.files.push(item.path.clone());
         }
         for part in parts {
-            if part.is_xml {
+            if part.form == Form::Xml {
                 self.documents.push(part);
             } else {
                 part.fingerprints
@@ -196,10 +223,13 @@ impl Merger {
                 self.digest.merge(digest);
             }
         }
-        if self.skipped > 0 {
-            self.digest.notes.insert(
-                format!("Skipped {} with no sanitizer output.", count(self.skipped, "file")).into(),
-            );
+        if !self.skipped.is_empty() {
+            let (files, first) =
+                (count(self.skipped.len() as u64, "file"), self.skipped.iter().take(5).join(", "));
+            let rest = if self.skipped.len() > 5 { ", …" } else { "" };
+            self.digest
+                .notes
+                .insert(format!("Skipped {files} with no sanitizer output: {first}{rest}").into());
         }
         Loaded { digest: self.digest, files: self.files }
     }

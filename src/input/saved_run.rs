@@ -158,11 +158,12 @@ fn read_pass(
             let is_stray =
                 matches!(observed.kind, Kind::Access(Access { fault: Fault::OutOfBounds, .. }));
             for span in &mut observed.spans {
-                span.recorded = Some(if is_stray {
+                let recorded = if is_stray {
                     journal.look_up_stray(span, sites)
                 } else {
                     journal.look_up_valid(span, sites)
-                });
+                };
+                span.recorded = Some(Box::new(recorded));
             }
         }
     }

@@ -256,15 +256,11 @@ fn driver_message(input: &[u8]) -> Parsed<'_, Kind> {
 }
 
 fn leak(input: &[u8]) -> Parsed<'_, Headline<'_>> {
-    (
-        preceded(tag("Leaked "), decimal),
-        preceded(tag(" bytes "), opt(preceded(past("at "), hex))),
-        rest,
-    )
+    (preceded(tag("Leaked "), decimal), preceded((tag(" bytes "), past("at ")), hex), rest)
         .map(|(size, base, rest): (_, _, &[u8])| {
             Headline::about(
                 Kind::Leak { device_heap: rest.starts_with(b" on the device heap") },
-                base.unwrap_or(0),
+                base,
                 size,
             )
         })

@@ -12,9 +12,11 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::error::Error;
 use crate::finding::{Finding, Fixed, Place, Standing};
 use crate::group::{FindingId, Observed, family};
-use crate::report::{Frame, Kind};
+use crate::report::{Access, Frame, Kind, Space};
 use crate::stored::{self, FormatVersion};
 use crate::text::Text;
+
+const NULL_REACH: u64 = 1 << 22;
 
 #[derive(Deserialize)]
 pub struct Baseline {
@@ -49,6 +51,9 @@ impl<'a> Candidate<'a> {
         let place = frame.map(|frame| {
             format!("{} {}", frame.unqualified_name(), frame.file_name().unwrap_or_default())
         });
+        // A null pointer is another bug than an overrun, on whatever line.
+        let is_null = matches!(observed.kind, Kind::Access(Access { space: Space::Global, .. }))
+            && observed.spans.first().is_some_and(|span| span.low.0 < NULL_REACH);
         Self {
             index,
             id,
@@ -56,7 +61,7 @@ impl<'a> Candidate<'a> {
                 &observed.kind,
                 &observed.stacks,
                 xxh3_64(place.unwrap_or_default().as_bytes()),
-            ),
+            ) ^ u64::from(is_null),
             shape: if let Kind::Access(access) = observed.kind {
                 Some((access.operation as u8, access.size))
             } else {
@@ -91,9 +96,14 @@ impl Baseline {
         let mut earlier = earlier.sorted_by_key(|candidate| candidate.line).collect_vec();
         let mut current = current.sorted_by_key(|candidate| candidate.line).collect_vec();
 
-        pair_off(&mut earlier, &mut current, |it| Some((it.id, it.source?)), |_, _| true);
+        pair_off(
+            &mut earlier,
+            &mut current,
+            |it| Some((it.id, it.family, it.source?)),
+            |_, _| true,
+        );
         pair_off(&mut earlier, &mut current, |it| Some((it.family, it.source?)), |_, _| true);
-        pair_off(&mut earlier, &mut current, |it| Some(it.id), |_, _| true);
+        pair_off(&mut earlier, &mut current, |it| Some((it.id, it.family)), |_, _| true);
         // Lines have shifted, and there is no source to say more. Order is what shifting keeps.
         pair_off(
             &mut earlier,

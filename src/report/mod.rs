@@ -32,6 +32,20 @@ pub struct Report {
     pub stacks: Arc<Stacks>,
 }
 
+impl Report {
+    /// An error with no thread or address.
+    pub fn bare(kind: Kind, stacks: Stacks) -> Self {
+        Self {
+            kind,
+            level: Level::Error,
+            thread: None,
+            address: None,
+            allocation: None,
+            stacks: Arc::new(stacks),
+        }
+    }
+}
+
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]

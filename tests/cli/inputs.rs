@@ -22,6 +22,13 @@ fn zip(files: &[(&str, &[u8])]) -> Vec<u8> {
     archive.finish().unwrap().into_inner()
 }
 
+fn tar(name: &str, bytes: &[u8]) -> Vec<u8> {
+    let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
+    header.set_size(bytes.len() as u64);
+    archive.append_data(&mut header, name, bytes).unwrap();
+    archive.into_inner().unwrap()
+}
+
 #[test]
 fn a_file_as_people_save_it_reads_the_same() {
     let plain = log("2026.4/oob_missing_tail_guard.log");
@@ -29,7 +36,7 @@ fn a_file_as_people_save_it_reads_the_same() {
         format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()
     };
     let (head, tail) = plain.split_at(1000);
-    let forms: [(&str, Vec<u8>); 14] = [
+    let forms: [(&str, Vec<u8>); 17] = [
         ("CRLF", plain.replace('\n', "\r\n").into()),
         ("CR", plain.replace('\n', "\r").into()),
         ("BOM", format!("\u{feff}{plain}").into()),
@@ -44,6 +51,9 @@ fn a_file_as_people_save_it_reads_the_same() {
             plain.lines().map(|line| line[9..].trim().to_owned() + "\n").collect::<String>().into(),
         ),
         ("gzip in two members", [gzip(head), gzip(tail)].concat()),
+        ("no-break spaces", plain.replace("  ", "\u{a0} ").into()),
+        ("UTF-16 appended to UTF-8", [b"building\n".to_vec(), utf16(&plain)].concat()),
+        ("tar.gz", gzip(tar("logs/run.log.gz", &gzip(&plain)))),
         ("zstd", zstd::encode_all(plain.as_bytes(), 1).unwrap()),
         ("zip", zip(&[("notes.txt", b"hello"), ("logs/run.log.gz", &gzip(&plain))])),
         (
@@ -149,13 +159,17 @@ fn only_a_finished_run_is_clean() {
         "========= COMPUTE-SANITIZER\nKilled\n+ grep ERROR SUMMARY: 0 errors\n".to_owned(),
         "[0] ========= COMPUTE-SANITIZER\n[1] ========= COMPUTE-SANITIZER\n[1] ========= ERROR SUMMARY: 0 errors\n".to_owned(),
         clean.clone() + "========= COMPUTE-SANI",
+        clean.clone() + "[CS] COMPUTE-SANITIZER\nKilled\n",
+        clean.clone() + "============== COMPUTE-SANITIZER\nKilled\n",
+        clean.clone() + "========= Unable to find injection library libsanitizer-collection.so\n",
+        clean.replacen('\n', "\n========= Error: Failed to initialize\n", 1).replace("=========", "[CS]"),
         clean.replacen('\n', "\n========= Error: Something new went wrong\n", 1),
     ] {
         assert_eq!(analyze(&input)["verdict"], "inconclusive", "{input}");
     }
     for input in [
         format!("Running COMPUTE-SANITIZER\n{clean}"),
-        clean.replacen('\n', "\n========= Results\n=========\nInvalid input\n", 1),
+        clean.replacen('\n', "\n========= Error handling\n=========\nInvalid input\npool: Leaked 64 bytes at 0x10\nWarp assert\n", 1),
     ] {
         assert_eq!(analyze(&input)["verdict"], "clean", "{input}");
     }
@@ -207,4 +221,46 @@ fn passthrough_prints_the_programs_lines_as_they_arrive() {
 
     let outcome = sandbox.run(&["--passthrough", "--format", "json"], log("2026.4/three_bugs.log"));
     assert_eq!((findings(&outcome.json()).len(), &*outcome.stderr), (3, "step 0\nstep 1\n"));
+}
+
+#[test]
+fn utf8_after_utf16_is_not_passed_over() {
+    let start = format!("\u{feff}{}", log("2026.4/clean.log"))
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    assert_eq!(
+        analyze([start, log("2026.4/three_bugs.log").into_bytes()].concat())["verdict"],
+        "inconclusive"
+    );
+}
+
+#[test]
+fn an_earlier_report_among_its_logs_is_replaced_and_not_merged() {
+    let sandbox = Sandbox::new();
+    let status = |name| {
+        sandbox
+            .write("logs/a.log", log(name))
+            .run(&["logs", "--output=json=logs/report.json"], "")
+            .status
+    };
+    assert_eq!(
+        [status("2026.4/leaks.log"), status("2026.4/leaks.log"), status("2026.4/clean.log")],
+        [1, 1, 0]
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn linked_directories_are_read_once() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("logs/clean.log", log("2026.4/clean.log"))
+        .write("node/a.log", log("2026.4/leaks.log"));
+    for (link, target) in
+        [("logs/a", "node"), ("logs/b", "node"), ("logs/loop", "logs"), ("logs/gone", "missing")]
+    {
+        std::os::unix::fs::symlink(sandbox.path(target), sandbox.path(link)).unwrap();
+    }
+    assert_eq!(sandbox.json(&["logs"], "")["reports"]["parsed"], 7);
 }

@@ -37,6 +37,8 @@ fn shifted_lines_stay_known_and_a_second_bug_is_new() {
     let old = overrun("k(int *)", "/a/k.cu", 10);
     assert_eq!(each(&against(&old, overrun("k", "/b/k.cu", 25)), "status"), ["known"]);
     assert_eq!(each(&against(&old, overrun("other", "/a/k.cu", 10)), "status"), ["new"]);
+    let null = old.replace("to 0x7f0000000028", "to 0x0");
+    assert_eq!(each(&against(&old, null), "status"), ["new"]);
     let report = against(&old, overrun("k", "k.cu", 8) + &overrun("k", "k.cu", 10));
     assert_eq!(
         (each(&report, "status"), &report["findings"][0]["location"]["line"]),

@@ -36,12 +36,13 @@ fn text_log() -> impl Strategy<Value = String> {
     )
 }
 
-/// `#` stands for a rank, and `~` for digits that change on every line.
-const PREFIXES: [&str; 15] = [
+/// `#` stands for a rank, `~` for digits that change on every line, and `^` for padded ones.
+const PREFIXES: [&str; 17] = [
     "#: ",
     "[1,#]<stdout>:",
     " #: ",
     "[default#]:",
+    "ip-10-10-12-#: ",
     "      From worker #:\t",
     "gpu-#  | ",
     "[pod/train-#/main] ",
@@ -53,6 +54,7 @@ const PREFIXES: [&str; 15] = [
     "\x1b[36m#\x1b[0m | ",
     "#1 ~.5~ ",
     "> ",
+    "[^.120] ",
 ];
 
 fn wrap(text: &str, prefixes: &[&str], marker: &str, rank: usize) -> Vec<String> {
@@ -60,6 +62,7 @@ fn wrap(text: &str, prefixes: &[&str], marker: &str, rank: usize) -> Vec<String>
         prefixes
             .concat()
             .replace('#', &rank.to_string())
+            .replace('^', &format!("{number:4}"))
             .replace('~', &format!("{:02}", number % 60))
     };
     text.lines()
@@ -103,7 +106,7 @@ proptest! {
     }
 
     #[test]
-    fn interleaved_ranks_are_kept_apart(names in [text_log(), text_log(), text_log()], prefix in select(&PREFIXES[..7]), turns in prop::collection::vec(0..3_usize, 50)) {
+    fn interleaved_ranks_are_kept_apart(names in [text_log(), text_log(), text_log()], prefix in select(&PREFIXES[..8]), turns in prop::collection::vec(0..3_usize, 50)) {
         let mut ranks = [0, 1, 2].map(|rank| wrap(&log(&names[rank]), &[prefix], "=========", [1, 11, 12][rank]).into_iter());
         let apart = ranks.clone().into_iter().flatten().join("");
         let mixed = turns.iter().chain(&[0, 1, 2]).cycle().take(60_000).filter_map(|&rank| ranks[rank].next()).join("");

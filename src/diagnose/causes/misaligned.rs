@@ -34,10 +34,14 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
     }
     let Access { operation, size, space, .. } =
         case.access().filter(|access| access.fault == Fault::Misaligned)?;
+    if !size.is_power_of_two() || size > 16 {
+        let gate = "Align it as its instruction requires; bulk copies need multiples of 16 bytes.";
+        return Some(Diagnosis::new(format!("Misaligned {operation} of {size} bytes"), gate));
+    }
     let gate = match space {
         Space::Shared => case.dialect.kernel_code(
             format!("Start this array on a multiple of {size} bytes: put the widest type first, or round its offset up."),
-            format!("offset_in_bytes = (offset_in_bytes + {}) / {size} * {size};", size.saturating_sub(1)),
+            format!("offset_in_bytes = (offset_in_bytes + {}) / {size} * {size};", size - 1),
         ),
         _ => case.dialect.kernel_code(
             format!("Make the {size}-byte access only on an aligned pointer, and use narrower ones otherwise."),
@@ -47,7 +51,7 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
     let Some(span) = case.span() else {
         return Some(Diagnosis::new(format!("Misaligned {operation}"), gate));
     };
-    let excess = count(span.low.0 % size.max(1), "byte");
+    let excess = count(span.low.0 % size, "byte");
     let inside = span.buffer().filter(|buffer| buffer.contains(span.low));
     let diagnosis = Diagnosis::new(
         format!(

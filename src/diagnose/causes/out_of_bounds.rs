@@ -50,6 +50,13 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
         );
     };
     Some(match (access.space, span.buffer()) {
+        // Wider than any load or store: a bulk copy, or a matrix instruction's tile.
+        (Space::Shared, _) if access.size > 16 || operation == Operation::Other => {
+            in_shared_memory(case, operation, span).likely(
+                "a false report: NVIDIA has fixed several for bulk copies and tensor instructions",
+                "run the newest sanitizer",
+            )
+        }
         (Space::Shared, _) => in_shared_memory(case, operation, span),
         (Space::Local, _) => Diagnosis::new(
             format!("Out-of-bounds {operation} in a per-thread array"),

@@ -26,6 +26,7 @@ pub struct Outlet<'a, S> {
     pub cache: StackCache,
     /// Whether a banner, a summary or a marked report has been seen.
     pub saw_sanitizer: bool,
+    pub saw_marker: bool,
 }
 
 #[derive(Default)]
@@ -34,9 +35,7 @@ enum State {
     Idle,
     Report(Kind),
     /// An unknown line: a new kind of report, a notice, or the program's own decoration.
-    Unknown {
-        marked: bool,
-    },
+    Unknown,
 }
 
 pub struct Assembler {
@@ -50,6 +49,8 @@ pub struct Assembler {
     lines: Vec<u8>,
     stacks: RawStacks,
     started: bool,
+    /// Whether the open report's first line had the marker.
+    marked: bool,
     /// The CTest test that this stream is the output of.
     pub suite: Option<Text>,
     /// The GoogleTest or pytest test that is running.
@@ -69,6 +70,7 @@ impl Assembler {
             lines: Vec::new(),
             stacks: RawStacks::default(),
             started: false,
+            marked: false,
             suite: None,
             case: None,
         }
@@ -88,6 +90,7 @@ impl Assembler {
             }
         } else if let Some(statement) = line::statement(text) {
             self.finish(false, out);
+            self.marked = body.marked;
             self.state_fact(statement, Body { text, ..body }, out);
         } else if body.text.starts_with(b"  ") || text[0].is_ascii_digit() {
             if !matches!(self.state, State::Idle) && body.marked {
@@ -96,7 +99,7 @@ impl Assembler {
         } else if body.marked || !matches!(self.state, State::Report(_)) || self.stacks.has_frames()
         {
             self.finish(false, out);
-            self.state = State::Unknown { marked: body.marked };
+            (self.state, self.marked) = (State::Unknown, body.marked);
             self.level = if text.starts_with(b"Warning") { Level::Warning } else { Level::Error };
             self.keep(text);
         }
@@ -206,19 +209,24 @@ impl Assembler {
     pub fn finish(&mut self, terminated: bool, out: &mut Outlet<'_, impl Sink>) {
         match std::mem::take(&mut self.state) {
             State::Idle => return,
+            // Among marked lines, a lone unmarked one is the program's, whatever it sounds like.
+            State::Report(_) if !self.marked && out.saw_marker && !self.stacks.has_frames() => {
+                self.finish_unknown(true, out)
+            }
             State::Report(kind) => self.emit(kind, out),
-            State::Unknown { marked } => self.finish_unknown(marked, terminated, out),
+            State::Unknown => self.finish_unknown(terminated, out),
         }
         (self.thread, self.address, self.allocation, self.block_rank) = (None, None, None, None);
         self.lines.clear();
         self.stacks.clear();
     }
 
-    fn finish_unknown(&mut self, marked: bool, terminated: bool, out: &mut Outlet<'_, impl Sink>) {
+    fn finish_unknown(&mut self, terminated: bool, out: &mut Outlet<'_, impl Sink>) {
         let first_line = self.lines.split(|&byte| byte == b'\n').next().unwrap_or_default();
-        if self.thread.is_some() || (marked && self.stacks.has_frames()) {
+        let has_custom_marker = self.started && !out.saw_marker && self.id != StreamId::UNTAGGED;
+        if self.thread.is_some() || (self.marked && self.stacks.has_frames()) {
             self.emit(Kind::Unknown { headline: Text::new(first_line) }, out);
-        } else if marked && first_line.starts_with(b"Error") {
+        } else if (self.marked || has_custom_marker) && first_line.starts_with(b"Error:") {
             out.sink.accept(
                 self.id,
                 Event::Problem(ProblemKind::NotChecked, Some(Text::new(first_line))),

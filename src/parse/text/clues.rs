@@ -9,6 +9,8 @@ use crate::parse::xml;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Clue {
     Marker,
+    /// The marker in UTF-8, decoded as the UTF-16 that the file began in.
+    MisreadMarker,
     /// How a statement starts, for lines whose marker is custom or lost. Once one is seen, any
     /// statement with its prefix is understood.
     Opening,
@@ -20,6 +22,7 @@ pub enum Clue {
 /// Above 32 patterns, the vector search runs at half the speed.
 const CLUES: [(&str, Clue); 32] = [
     ("========", Clue::Marker),
+    ("\u{3d3d}\u{3d3d}\u{3d3d}\u{3d3d}", Clue::MisreadMarker),
     (xml::ROOT_TAG, Clue::XmlRoot),
     ("COMPUTE-SANITIZER", Clue::Opening),
     ("CUDA-MEMCHECK", Clue::Opening),
@@ -38,7 +41,6 @@ const CLUES: [(&str, Clue); 32] = [
     ("Host API memory access error", Clue::Opening),
     ("Use-", Clue::Opening),
     ("Trace/breakpoint trap", Clue::Opening),
-    ("Stack overflow", Clue::Opening),
     ("Warp assert", Clue::Opening),
     ("Target application ", Clue::Opening),
     ("Internal Sanitizer ", Clue::Opening),

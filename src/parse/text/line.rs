@@ -174,11 +174,12 @@ fn summary(line: &[u8]) -> Parsed<'_, Statement<'_>> {
 }
 
 /// Words that mean the check is incomplete, and whether the summary counts them as an error.
-pub const NOTICES: [(&str, ProblemKind, bool); 12] = [
+pub const NOTICES: [(&str, ProblemKind, bool); 13] = [
     ("process didn't terminate successfully", ProblemKind::Crashed, false),
     ("Target application returned an error", ProblemKind::ProgramFailed, false),
     ("Target application terminated before", ProblemKind::NotChecked, false),
     ("Target application doesn't exist", ProblemKind::NotChecked, false),
+    ("Unable to find injection library", ProblemKind::NotChecked, false),
     ("No attachable process found", ProblemKind::NotChecked, false),
     ("No CUDA-MEMCHECK results found", ProblemKind::NotChecked, false),
     ("couldn't find exit code", ProblemKind::NotChecked, false),

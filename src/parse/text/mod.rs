@@ -16,7 +16,7 @@ use memchr::{memchr, memchr3, memrchr};
 
 use self::assembler::{Body, Outlet};
 use self::clues::Clue;
-use self::prefix::strip_escapes;
+use self::prefix::without_invisibles;
 pub use self::program::is_assertion;
 use self::router::Router;
 use super::buffer::{Buffer, Chunk};
@@ -49,6 +49,7 @@ impl<'a, 'e, S: Sink> Parser<'a, 'e, S> {
                 sink,
                 cache: StackCache::default(),
                 saw_sanitizer: false,
+                saw_marker: false,
             }),
             echo,
         }
@@ -88,8 +89,8 @@ impl<'a, 'e, S: Sink> Parser<'a, 'e, S> {
 
     /// Returns the offset of an XML root, if it stopped at one.
     fn lines(&mut self, bytes: &[u8]) -> Option<usize> {
-        // Escapes, carriage returns, and the first byte of a byte-order mark between joined files.
-        let is_plain = memchr3(0x1b, b'\r', 0xef, bytes).is_none();
+        // The last is the first byte of a no-break space.
+        let is_plain = memchr3(0x1b, b'\r', 0, bytes).is_none() && memchr(0xc2, bytes).is_none();
         let mut rest = bytes;
         while !rest.is_empty() {
             let (line, after) =
@@ -112,9 +113,8 @@ impl<'a, 'e, S: Sink> Parser<'a, 'e, S> {
     }
 
     fn unusual_line(&mut self, line: &[u8]) -> Line {
-        let stripped = memchr(0x1b, line).map(|_| strip_escapes(line));
-        let line = stripped.as_deref().unwrap_or(line);
-        let mut rest = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii_end();
+        let line = without_invisibles(line);
+        let mut rest = line.trim_ascii_end();
         // Before the marker a carriage return is a progress bar's; after it, it ends the line.
         while let Some((_, body)) = prefix::split_at_marker(rest)
             && let Some(at) = memchr(b'\r', body)
@@ -154,6 +154,10 @@ impl<'a, 'e, S: Sink> Parser<'a, 'e, S> {
                     self.router.route_unmarked(&line[..start], without_fence(&line[start..]));
                     return Line::Sanitizers;
                 }
+                Clue::MisreadMarker => self.problem(
+                    ProblemKind::Damaged,
+                    Some(Text::new("UTF-8 follows UTF-16 in one file")),
+                ),
                 Clue::Remark => has_remark = true,
                 Clue::Opening | Clue::Marker => {}
             }
@@ -176,7 +180,8 @@ impl<'a, 'e, S: Sink> Parser<'a, 'e, S> {
         let lost = &bytes[..DROPPED.end + 64];
         let has_statement = || {
             clues::find(lost).any(|(at, clue)| {
-                clue == Clue::Opening && line::statement(&bytes[at..][..256]).is_some()
+                clue == Clue::MisreadMarker
+                    || clue == Clue::Opening && line::statement(&bytes[at..][..256]).is_some()
             })
         };
         if lost.contains_str("=========  ") || lost.contains_str("Frame:") || has_statement() {
@@ -219,8 +224,10 @@ fn without_fence(text: &[u8]) -> &[u8] {
 
 /// Whether the input ends in the middle of the line that would have started another run.
 fn is_cut_banner(last_line: &[u8]) -> bool {
-    prefix::split_at_marker(last_line)
-        .is_some_and(|(_, body)| !body.is_empty() && b"COMPUTE-SANITIZER".starts_with(body))
+    let is_cut_root = last_line.len() > 1 && xml::ROOT_TAG.as_bytes().starts_with(last_line);
+    is_cut_root
+        || prefix::split_at_marker(last_line)
+            .is_some_and(|(_, body)| !body.is_empty() && b"COMPUTE-SANITIZER".starts_with(body))
 }
 
 /// A marked line may be the program's own heading, or have the program's output glued in front.

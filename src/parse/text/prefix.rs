@@ -3,9 +3,10 @@
 //! No wrapper is known by name. A prefix is whatever precedes the sanitizer's text, and its *tag*
 //! is the prefix without clock readings.
 
+use std::borrow::Cow;
+
 use anstream::adapter::strip_bytes;
-use bstr::ByteSlice;
-use memchr::memchr;
+use memchr::{memchr, memchr3};
 
 /// Splits a line at the sanitizer's `=========`; pastes often lose one of the nine.
 #[inline]
@@ -53,9 +54,18 @@ pub fn strip_tag<'a>(mut line: &'a [u8], mut tag: &[u8]) -> Option<&'a [u8]> {
 /// The length of what `text` starts with: as bytes that belong to the tag, or as bytes that do not.
 #[inline]
 fn next_token(text: &[u8]) -> (usize, usize) {
-    if !text[0].is_ascii_digit() {
-        return (1, 0);
+    // Elapsed times are padded to a width.
+    let padding = text.iter().take_while(|&&byte| byte == b' ').count();
+    match text.get(padding).is_some_and(u8::is_ascii_digit).then(|| number(&text[padding..])) {
+        Some((length, true)) => (0, padding + length),
+        Some((length, false)) => (padding + length, 0),
+        None => (padding.max(1), 0),
     }
+}
+
+/// The length of the digits and separators that `text` starts with, and whether they read a clock.
+#[inline]
+fn number(text: &[u8]) -> (usize, bool) {
     let (mut length, mut dots, mut colons, mut dashes) = (0, 0, 0, 0);
     loop {
         length += text[length..].iter().take_while(|byte| byte.is_ascii_digit()).count();
@@ -69,12 +79,11 @@ fn next_token(text: &[u8]) -> (usize, usize) {
         }
         length += 1;
     }
-    // A time, a date, seconds with a fraction, or an epoch count; not an IP address.
-    if dots < 3 && (colons > 0 || dashes > 1 || dots == 1 || length > 9) {
-        (0, length + usize::from(text.get(length) == Some(&b'Z')))
-    } else {
-        (length, 0)
-    }
+    // Not an IP address, nor a host that is named after one.
+    let is_date = dashes == 2 && length == 10 && (text[4] == b'-' || text[..5].contains(&b'/'));
+    let is_seconds = dashes == 0 && (dots == 1 || (dots == 0 && length > 9));
+    let is_clock = (colons > 0 && dots < 3) || is_date || is_seconds;
+    (length + usize::from(is_clock && text.get(length) == Some(&b'Z')), is_clock)
 }
 
 /// Whether `tag` is `stream`'s with stray output before or after it.
@@ -84,7 +93,19 @@ pub fn is_glued(tag: &[u8], stream: &[u8]) -> bool {
         && (tag.starts_with(stream) || before.is_some_and(|byte| !byte.is_ascii_digit()))
 }
 
-pub fn strip_escapes(line: &[u8]) -> Vec<u8> {
+/// Drops escape codes and NULs, and makes a browser's no-break spaces plain.
+pub fn without_invisibles(line: &[u8]) -> Cow<'_, [u8]> {
+    if memchr3(0x1b, 0, 0xc2, line).is_none() {
+        return line.into();
+    }
+    let mut line = line.to_vec();
     // Buildkite ends its `ESC _` timestamps with a bell, which terminals accept only after `ESC ]`.
-    strip_bytes(&line.replace(b"\x1b_", b"\x1b]")).into_vec()
+    for at in 1..line.len() {
+        match [line[at - 1], line[at]] {
+            [0x1b, b'_'] => line[at] = b']',
+            [0xc2, 0xa0] => (line[at - 1], line[at]) = (0, b' '),
+            _ => {}
+        }
+    }
+    strip_bytes(&line).into_vec().into()
 }

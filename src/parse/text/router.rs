@@ -41,7 +41,6 @@ pub struct Router<'a, S> {
     unmarked: Vec<Vec<u8>>,
     /// CTest's tests by number, which is also the tag that it gives their output.
     numbered_tests: HashMap<u64, Text>,
-    saw_marker: bool,
     scratch: Vec<u8>,
 }
 
@@ -57,7 +56,6 @@ impl<'a, S: Sink> Router<'a, S> {
             held_bytes: 0,
             unmarked: Vec::new(),
             numbered_tests: HashMap::default(),
-            saw_marker: false,
             scratch: Vec::new(),
         }
     }
@@ -66,7 +64,7 @@ impl<'a, S: Sink> Router<'a, S> {
     #[inline]
     pub fn route(&mut self, prefix: &[u8], body: Body<'_>) -> bool {
         prefix::write_tag(&prefix[..prefix.len().min(LONGEST_TAG)], &mut self.scratch);
-        self.saw_marker |= body.marked;
+        self.out.saw_marker |= body.marked;
         let id = match &self.current {
             Some((tag, id))
                 if tag.len() == self.scratch.len() && (tag.is_empty() || *tag == self.scratch) =>
@@ -119,7 +117,7 @@ impl<'a, S: Sink> Router<'a, S> {
         let prefix = &line[..line.len() - text.len()];
         let is_detail = line::detail(text.trim_ascii_start()).is_some();
         // Where other lines are marked, an unknown unmarked one is the program's.
-        if is_detail || !self.saw_marker {
+        if is_detail || !self.out.saw_marker {
             self.route(prefix, Body { text, marked: false });
         }
         is_detail
@@ -185,14 +183,18 @@ impl<'a, S: Sink> Router<'a, S> {
         while self.held_order.back().is_some_and(|last| !self.held.contains_key(last)) {
             self.held_order.pop_back();
         }
-        // Where the sanitizer marks its lines, a lone unmarked banner or summary only quotes it.
-        let frames_a_run = || {
-            matches!(
-                line::statement(&held.text),
-                Some(Statement::Banner | Statement::Summary { errors: 0 })
-            )
+        // Where the sanitizer marks its lines, a lone unmarked banner or summary only quotes it,
+        // unless what stands before that banner looks like a marker too.
+        let is_quote = match line::statement(&held.text)
+            .filter(|_| glued && !held.marked && self.out.saw_marker)
+        {
+            Some(Statement::Banner) => {
+                tag.trim_ascii_end().last().is_some_and(u8::is_ascii_alphanumeric)
+            }
+            Some(Statement::Summary { errors }) => errors == 0,
+            _ => false,
         };
-        if glued && !held.marked && self.saw_marker && frames_a_run() {
+        if is_quote {
             return;
         }
         if let Some(Remark::Case(name)) = program::remark(tag) {
