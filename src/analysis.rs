@@ -89,9 +89,15 @@ pub fn analyze(digest: Digest, settings: &Settings) -> Analysis {
     } else {
         Verdict::Inconclusive
     };
-    let hides_later_kernels = findings.iter().any(|finding| finding.status != Standing::New && finding.observed.ended_context).then(|| {
-        Text::new("An accepted finding ended the context, so no kernel ran after it. The sanitizer's --destroy-on-device-error kernel lets the program go on.")
-    });
+    let hides_later_kernels = findings
+        .iter()
+        .any(|finding| finding.status != Standing::New && finding.observed.ended_context)
+        .then(|| {
+            Text::new(
+                "An accepted finding ended the context, so no kernel ran after it. The \
+                 sanitizer's --destroy-on-device-error kernel lets the program go on.",
+            )
+        });
     let notes = notes.into_iter().chain(unused_ignores).chain(hides_later_kernels).collect();
     Analysis {
         schema_version: FormatVersion,

@@ -34,7 +34,8 @@ impl Error {
     pub fn read(path: &Path, error: io::Error) -> Self {
         let help = match error.kind() {
             ErrorKind::NotFound if path.extension().is_some_and(|extension| extension == "xml") => {
-                "check the path; a sanitizer that was killed, or whose program never used CUDA, writes no XML"
+                "check the path; a sanitizer that was killed, or whose program never used CUDA, \
+                 writes no XML"
             }
             ErrorKind::NotFound => "check the path",
             ErrorKind::PermissionDenied => "make it readable for this user",

@@ -38,7 +38,8 @@ impl ProblemKind {
         match self {
             Self::NoOutput => (
                 "no compute-sanitizer output found",
-                "Check that the sanitizer ran, without --quiet, and that its standard output or --log-file is what you passed",
+                "Check that the sanitizer ran, without --quiet, and that its standard output or \
+                 --log-file is what you passed",
             ),
             Self::Interrupted => ("the run was interrupted", "Let it finish"),
             Self::TimedOut => ("the run timed out", "Raise --timeout, or check a smaller input"),
@@ -62,7 +63,8 @@ impl ProblemKind {
                 "Fetch it again; the reports before the damage are counted",
             ),
             Self::MaybePrintLimit => (
-                "the XML holds exactly 100 records, the sanitizer's default limit, and cannot say whether there were more",
+                "the XML holds exactly 100 records, the sanitizer's default limit, and cannot say \
+                 whether there were more",
                 "Run it with --print-limit 0",
             ),
             Self::OverLimit => {

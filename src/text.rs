@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Deref;
 
+use bstr::ByteSlice;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +18,7 @@ pub struct Text(String);
 
 impl Text {
     pub fn new(raw: impl AsRef<[u8]>) -> Self {
-        let raw = String::from_utf8_lossy(raw.as_ref());
+        let raw = raw.as_ref().to_str_lossy();
         if raw.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'#') {
             return Self(raw.into_owned());
         }

@@ -45,7 +45,8 @@ pub fn pool_in_use(case: &Case<'_>) -> Option<(Library, &'static str)> {
 fn pool(case: &Case<'_>, cause: Cause) -> Option<String> {
     let hides = match cause {
         Cause::OutOfBounds | Cause::UseAfterFree | Cause::IndexOverflow => {
-            "the allocation may be a block of its pool and not your array, and overruns inside a block go unseen"
+            "the allocation may be a block of its pool and not your array, and overruns inside a \
+             block go unseen"
         }
         Cause::Leak | Cause::UnusedMemory => "blocks that it keeps for reuse look leaked or unused",
         Cause::UninitializedRead => {
@@ -86,7 +87,8 @@ fn false_positive(case: &Case<'_>) -> Option<&'static str> {
         }
         Kind::Uninitialized { space: Space::Global, .. } if case.stacks.uses(Library::Cccl) => {
             Some(
-                "for padding in Thrust's and CUB's reductions; CCCL suppresses these in its own tests",
+                "for padding in Thrust's and CUB's reductions; CCCL suppresses these in its own \
+                 tests",
             )
         }
         Kind::Barrier { fault: BarrierFault::DivergentBlock } if mentions("cooperative_groups") => {

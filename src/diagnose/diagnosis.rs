@@ -7,7 +7,6 @@ use crate::report::Frame;
 /// The next step for any doubt about which allocation an address belongs to.
 pub const RECORD_ALLOCATIONS: &str = "`sanalyze run -- PROGRAM` records every allocation and free";
 
-#[derive(Clone)]
 pub struct Diagnosis {
     pub confidence: Confidence,
     pub doubt: Option<Doubt>,

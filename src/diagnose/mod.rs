@@ -8,10 +8,8 @@ mod gate;
 mod memory;
 
 use foldhash::HashSet;
-use itertools::Itertools;
 
 pub use self::causes::Cause;
-use self::diagnosis::Diagnosis;
 use self::gate::Dialect;
 use self::memory::Placement;
 use crate::evidence::device::Device;
@@ -139,28 +137,18 @@ impl<'a> Context<'a> {
 
         let location = diagnosis.location.as_ref().or(stacks.location());
         let launch_site = stacks.launch_site().map(|frame| self.place(frame));
-        let Diagnosis {
-            confidence,
-            summary,
-            pattern,
-            elements,
-            evidence,
-            doubt,
-            gate,
-            alternatives,
-            ..
-        } = diagnosis.clone();
+
         let memory = diagnosis.memory.as_ref().unwrap_or(memory);
         Finding {
             id,
             cause,
-            pattern,
+            pattern: diagnosis.pattern,
             severity: diagnosis.severity.unwrap_or(cause.severity()),
-            confidence,
+            confidence: diagnosis.confidence,
             status: Standing::New,
             fails: false,
             ignore_reason: None,
-            summary,
+            summary: diagnosis.summary,
             reports,
             follow_on_reports,
             location: location.map(|frame| self.place(frame)),
@@ -169,18 +157,18 @@ impl<'a> Context<'a> {
                 .related
                 .iter()
                 .map(|(role, frame)| Related { role: role.clone(), place: self.place(frame) })
-                .collect_vec(),
+                .collect(),
             memory: Memory {
                 kind: memory.kind,
                 evidence: memory.evidence.iter().cloned().collect(),
                 allocation: memory.allocation,
                 allocation_site: memory.site.as_ref().map(|frame| self.place(frame)),
             },
-            elements,
-            evidence,
-            doubt,
-            gate,
-            alternatives,
+            elements: diagnosis.elements,
+            evidence: diagnosis.evidence,
+            doubt: diagnosis.doubt,
+            gate: diagnosis.gate,
+            alternatives: diagnosis.alternatives,
             notes,
             seen_in,
             observed,

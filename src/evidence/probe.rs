@@ -28,7 +28,8 @@ struct Driver {
 }
 
 pub fn probe() -> Result<Machine, Error> {
-    const ELSEWHERE: &str = "on the machine with the GPU run `sanalyze device --format json > device.json`, then pass `--device device.json`";
+    const ELSEWHERE: &str = "on the machine with the GPU run `sanalyze device --format json > \
+                             device.json`, then pass `--device device.json`";
     let driver = Driver::load()
         .map_err(|_| Error::new(format!("cannot load the NVIDIA driver ({DRIVER})"), ELSEWHERE))?;
     driver.machine().map_err(|status| match status {

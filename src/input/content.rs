@@ -4,6 +4,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
 
+use bstr::ByteSlice;
 use flate2::read::MultiGzDecoder;
 
 use super::progress::Progress;
@@ -94,11 +95,24 @@ impl Reader<'_> {
             }
             [b'N', b'V', b'M', b'R', ..] => Err(Error::new(
                 format!("{} is in the binary format of compute-sanitizer --save", item.name),
-                "print it as text with `compute-sanitizer --read FILE | sanalyze`, or add --xml when saving",
+                "print it as text with `compute-sanitizer --read FILE | sanalyze`, or add --xml \
+                 when saving",
             )),
+            _ if is_binary(&magic) && item.was_named => Err(Error::new(
+                format!("{} is binary data, not a log", item.name),
+                "pass the sanitizer's text or XML; to run a program, use `sanalyze run -- PROGRAM`",
+            )),
+            _ if is_binary(&magic) => Ok(Vec::new()),
             _ => text(stored::decode(bytes), item, echo),
         }
     }
+}
+
+/// Counts controls that no terminal output has. NUL is not one, and UTF-16 may have any byte.
+fn is_binary(start: &[u8]) -> bool {
+    let controls =
+        start.iter().filter(|byte| matches!(byte, 1..=6 | 0x10..=0x1a | 0x1c..=0x1f)).count();
+    controls >= 12 && encoding_rs::Encoding::for_bom(start).is_none() && !start.contains_str("====")
 }
 
 fn text(decoded: impl Read, item: &Item, echo: Option<Echo<'_>>) -> Result<Vec<Part>, Error> {

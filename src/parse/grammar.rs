@@ -53,7 +53,10 @@ fn past<'a>(words: &'static str) -> impl Parser<&'a [u8], Output = &'a [u8], Err
 
 /// The value of the first phrase that `text` holds.
 fn lookup<T: Copy>(text: &[u8], phrases: &[(&str, T)]) -> Option<T> {
-    phrases.iter().find(|(phrase, _)| text.contains_str(phrase)).map(|(_, value)| *value)
+    phrases
+        .iter()
+        .find(|(phrase, _)| memchr::memmem::find(text, phrase.as_bytes()).is_some())
+        .map(|(_, value)| *value)
 }
 
 /// Markdown turns `__global__` into a bold `global`.
@@ -240,10 +243,8 @@ fn api_failure(input: &[u8]) -> Parsed<'_, Kind> {
     let (rest, (error, _, call)) =
         (error, past(" to "), take_till1(|byte| byte == b'.' || byte == b' '))
             .parse_complete(input)?;
-    let (name, message) = match error.split_once_str(" (error ") {
-        Some((name, rest)) => (name, rest.split_str("\"").nth(1).unwrap_or(name)),
-        None => (error, error.split_str("\"").nth(1).unwrap_or(error)),
-    };
+    let name = past(" (error ").parse_complete(error).map_or(error, |(_, name)| name);
+    let message = error.split(|&byte| byte == b'"').nth(1).unwrap_or(name);
     let (name, message) = (Text::new(name), Text::new(message));
     let status = Status::identify(&name, &message);
     Ok((rest, Kind::Api(ApiFailure { call: Text::new(call), status, name, message })))

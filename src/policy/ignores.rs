@@ -53,7 +53,8 @@ impl From<String> for Glob {
 
 impl Ignores {
     pub fn load(path: &Path) -> Result<Self, Error> {
-        const HELP: &str = "each [[ignore]] has a `reason`, and any of `id`, `cause`, `function`, `file`, `library` and `api`";
+        const HELP: &str = "each [[ignore]] has a `reason`, and any of `id`, `cause`, `function`, \
+                            `file`, `library` and `api`";
         let text = stored::read_text(path)?;
         let position = |offset: usize| {
             let before = &text[..text.floor_char_boundary(offset)];

@@ -126,15 +126,14 @@ pub fn fields(finding: &Finding) -> Vec<Field> {
             .as_slice(),
     );
     add("gate", std::slice::from_ref(&finding.gate.summary));
-    let language = finding.gate.language.map_or("", |language| language.syntax());
-    let code = [(language, &finding.gate.code), ("cmake", &finding.gate.cmake)];
-    for (language, code) in
-        code.into_iter().filter_map(|(language, code)| Some((language, code.clone()?)))
-    {
-        if language == "cmake" {
-            fields.push(Field::Words("in CMake", String::new()));
-        }
-        fields.push(Field::Code { language, code });
+    if let (Some(language), Some(code)) = (finding.gate.language, finding.gate.code.clone()) {
+        fields.push(Field::Code { language: language.syntax(), code });
+    }
+    if let Some(code) = finding.gate.cmake.clone() {
+        fields.extend([
+            Field::Words("in CMake", String::new()),
+            Field::Code { language: "cmake", code },
+        ]);
     }
     fields.extend(finding.alternatives.iter().map(|words| Field::Words("or", words.clone())));
     fields.extend(finding.notes.iter().map(|words| Field::Words("note", words.clone())));
@@ -209,7 +208,10 @@ pub fn left_out(findings: usize) -> String {
 pub fn obstacles(analysis: &Analysis, limit: usize) -> Vec<String> {
     let hidden = (analysis.reports.not_printed > 0).then(|| {
         let errors = count(analysis.reports.not_printed, "more error");
-        format!("the sanitizer counted {errors} than the log shows, and other bugs may be among them. Run it with --print-limit 0, and pass the whole log.")
+        format!(
+            "the sanitizer counted {errors} than the log shows, and other bugs may be among them. \
+             Run it with --print-limit 0, and pass the whole log."
+        )
     });
     let problems =
         analysis.problems.iter().take(limit).map(|problem| clip(&problem.to_string(), 1000));

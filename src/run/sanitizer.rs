@@ -64,7 +64,8 @@ pub struct Sanitizer {
 
 impl Sanitizer {
     pub fn find(named: Option<&Path>) -> Result<Self, Error> {
-        const HELP: &str = "install the CUDA toolkit or `pip install nvidia-cuda-sanitizer-api`, or name it with --sanitizer";
+        const HELP: &str = "install the CUDA toolkit or `pip install nvidia-cuda-sanitizer-api`, \
+                            or name it with --sanitizer";
         let found = named
             .map(Path::to_owned)
             .or_else(|| installed::find_program(NAME))

@@ -202,6 +202,7 @@ fn unreadable_input_names_the_path_and_the_next_step() {
     sandbox
         .run(&[&fixture("logs/options/binary-save.records")], "")
         .assert_error(&["binary-save.records", "--read"]);
+    sandbox.run(&[], (0..=255).collect::<Vec<u8>>()).assert_error(&["standard input", "binary"]);
     sandbox.write("a.xz", b"\xfd7zXZ\0").run(&["a.xz"], "").assert_error(&["a.xz", "xzcat"]);
 }
 

@@ -19,7 +19,8 @@ Fix the arguments and check the result. If the program expects the failure, igno
 };
 
 fn check(case: &Case<'_>) -> Option<Diagnosis> {
-    const GATE: &str = "Fix the call's arguments and check its result. If the failure is expected, ignore it in sanalyze.toml.";
+    const GATE: &str = "Fix the call's arguments and check its result. If the failure is \
+                        expected, ignore it in sanalyze.toml.";
     if let Kind::DriverMessage { message } = case.kind() {
         let diagnosis = Diagnosis::new(format!("The driver reports: {}", clip(message, 300)), GATE);
         return Some(diagnosis.possible(
@@ -36,7 +37,8 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
     };
     Some(match failure.status {
         Status::InvalidValue if call.contains("Memcpy") || call.contains("Memset") => explained(
-            "Keep the byte count within both buffers, and check the pointers' order and the direction.",
+            "Keep the byte count within both buffers, and check the pointers' order and the \
+             direction.",
         ),
         Status::InvalidContext => explained(
             "Make a context current on this thread first, with cudaSetDevice or cuCtxSetCurrent.",

@@ -23,7 +23,8 @@ No other thread can see a local variable, so use an ordinary operation, or move 
 
 fn check(case: &Case<'_>) -> Option<Diagnosis> {
     let gate = Gate::code(
-        "Use an ordinary operation, since no other thread sees the variable; or move it to __shared__ or global memory.",
+        "Use an ordinary operation, since no other thread sees the variable; or move it to \
+         __shared__ or global memory.",
         Language::Cuda,
         "value += 1;  // not atomicAdd(&value, 1)",
     );
@@ -31,17 +32,44 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
     let diagnosis = match case.kind() {
         Kind::LocalAtomic if case.headline().contains("Cannot do atomic") => diagnosis
             .because("the compiler says so, and has replaced the atomic with a trap".to_owned())
-            .note("The compiler names its own header. Look for an atomic on a local in the file being compiled.".to_owned()),
-        Kind::LocalAtomic => diagnosis.likely("another operation that this compiler does not support", "a newer nvcc names the problem"),
-        Kind::Access(Access { space: Space::Local, operation: Operation::Atomic | Operation::SystemAtomic, .. }) => diagnosis,
+            .note(
+                "The compiler names its own header. Look for an atomic on a local in the file \
+                 being compiled."
+                    .to_owned(),
+            ),
+        Kind::LocalAtomic => diagnosis.likely(
+            "another operation that this compiler does not support",
+            "a newer nvcc names the problem",
+        ),
+        Kind::Access(Access {
+            space: Space::Local,
+            operation: Operation::Atomic | Operation::SystemAtomic,
+            ..
+        }) => diagnosis,
         _ if let Some(line) = behind_trap(case) => Diagnosis { location: Some(line), ..diagnosis }
-            .because("the trap has no line, and the kernel's source has such an atomic, which the compiler replaces with a trap".to_owned())
-            .likely("another trap in this kernel", "look for \"Cannot do atomic on local memory\" in the build log"),
+            .because(
+                "the trap has no line, and the kernel's source has such an atomic, which the \
+                 compiler replaces with a trap"
+                    .to_owned(),
+            )
+            .likely(
+                "another trap in this kernel",
+                "look for \"Cannot do atomic on local memory\" in the build log",
+            ),
         _ if case.observed.compiler_warned => diagnosis
-            .because("earlier in this log the compiler warned that it cannot do an atomic on local memory; it emits a trap instead".to_owned())
-            .likely("another trap, if the warning was about other code", "fix the warning and run again"),
+            .because(
+                "earlier in this log the compiler warned that it cannot do an atomic on local \
+                 memory; it emits a trap instead"
+                    .to_owned(),
+            )
+            .likely(
+                "another trap, if the warning was about other code",
+                "fix the warning and run again",
+            ),
         Kind::Exception { exception: Exception::InvalidAddressSpace } => wrong_space(diagnosis),
-        Kind::Api(failure) if failure.status == Status::InvalidAddressSpace => wrong_space(diagnosis),
+        Kind::Api(failure) if failure.status == Status::InvalidAddressSpace => {
+            wrong_space(diagnosis)
+        }
         _ => return None,
     };
     Some(diagnosis.in_memory(Placement::inferred(MemoryKind::Local, "a thread's own variable")))

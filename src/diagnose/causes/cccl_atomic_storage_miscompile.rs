@@ -30,11 +30,13 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
         .map(|name| format!("#  ifndef {name}\n#    define {name}\n#  endif"))
         .join("\n");
     let code = format!(
-        "#if defined(__CUDACC_VER_MAJOR__) && \\\n    (__CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ < 1301)\n{defines}\n#endif"
+        "#if defined(__CUDACC_VER_MAJOR__) && \\\n    (__CUDACC_VER_MAJOR__ * 100 + \
+         __CUDACC_VER_MINOR__ < 1301)\n{defines}\n#endif"
     );
     let definitions = names.iter().map(|name| format!("    {name}=")).join("\n");
     let cmake = format!(
-        "if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 13.1)\n  add_compile_definitions(\n{definitions})\nendif()"
+        "if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 13.1)\n  \
+         add_compile_definitions(\n{definitions})\nendif()"
     );
     let gate = Gate::code(
         "Use nvcc 13.1 or later, or put this before every CCCL include:",

@@ -25,10 +25,17 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
             "An assertion failed in a kernel",
             "Fix the input that this launch passes.",
         );
-        return Some(diagnosis.note("The condition and its line are on the program's standard error, which this log lacks.".to_owned()));
+        return Some(
+            diagnosis.note(
+                "The condition and its line are on the program's standard error, which this log \
+                 lacks."
+                    .to_owned(),
+            ),
+        );
     };
     let condition = clip(&assertion.condition, 300);
-    let gate = "Fix the launch's input so that the condition holds; for an index, check its range against the table's size.";
+    let gate = "Fix the launch's input so that the condition holds; for an index, check its range \
+                against the table's size.";
     let diagnosis = Diagnosis::new(format!("Device assertion `{condition}` failed"), gate);
     // A library's assertion is about the caller's data.
     let is_users = assertion.frame.is_users() && case.stacks.calling_library().is_none();

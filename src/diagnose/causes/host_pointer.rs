@@ -33,7 +33,8 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
         HostRegion::Stack => "Pass the object by value, or copy it to device memory.".into(),
         _ => case.dialect.host_code(
             "Give the kernel memory that the GPU can see.",
-            "cudaMalloc(&on_device, bytes);\ncudaMemcpy(on_device, on_host, bytes, cudaMemcpyHostToDevice);",
+            "cudaMalloc(&on_device, bytes);\ncudaMemcpy(on_device, on_host, bytes, \
+             cudaMemcpyHostToDevice);",
         ),
     };
     let diagnosis = Diagnosis::new(
@@ -46,10 +47,22 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
     let diagnosis = match case.device.get(Attribute::PageableMemoryAccess) {
         Some(1..) => diagnosis
             .because("the evidence conflicts: this device can use live host memory".to_owned())
-            .possible("host memory that was already freed, or a sanitizer before 2024.1, which needs --hmm-support", "run a newer sanitizer"),
-        _ if span.nearest().is_none() => diagnosis.possible("an overrun of registered host memory", "the text log names the nearest allocation"),
-        _ if region == HostRegion::LargeMalloc && span.recorded.is_some() => diagnosis.likely("an index far out of range", "check the pointer with cudaPointerGetAttributes"),
-        _ => unless_recorded(diagnosis, span, "registered host memory that was unregistered too early"),
+            .possible(
+                "host memory that was already freed, or a sanitizer before 2024.1, which needs \
+                 --hmm-support",
+                "run a newer sanitizer",
+            ),
+        _ if span.nearest().is_none() => diagnosis.possible(
+            "an overrun of registered host memory",
+            "the text log names the nearest allocation",
+        ),
+        _ if region == HostRegion::LargeMalloc && span.recorded.is_some() => diagnosis
+            .likely("an index far out of range", "check the pointer with cudaPointerGetAttributes"),
+        _ => unless_recorded(
+            diagnosis,
+            span,
+            "registered host memory that was unregistered too early",
+        ),
     };
     Some(case.doubt_if_mixed(diagnosis))
 }

@@ -33,10 +33,18 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
     let elements = buffer.size / scale;
     let diagnosis = if meant < 0 {
         Diagnosis::new(
-            format!("An unsigned 32-bit index wrapped below zero: the {} meant element {meant} of {elements}", access.operation),
+            format!(
+                "An unsigned 32-bit index wrapped below zero: the {} meant element {meant} of \
+                 {elements}",
+                access.operation
+            ),
             case.dialect.lower_bound(TEST_FIRST, None, meant.unsigned_abs()),
         )
-        .because(format!("{} is 2^32 steps of {} past that element", span.low, count(scale, "byte")))
+        .because(format!(
+            "{} is 2^32 steps of {} past that element",
+            span.low,
+            count(scale, "byte")
+        ))
     } else {
         Diagnosis::new(
             format!(

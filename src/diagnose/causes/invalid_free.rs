@@ -44,7 +44,8 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
         ),
         None => Diagnosis::new(
             format!("{call} got a pointer that it cannot free"),
-            "Free it once, with the pointer as it was returned and the allocator's own function: cudaFreeHost for pinned memory, cudaFree for device and managed.",
+            "Free it once, with the pointer as it was returned and the allocator's own function: \
+             cudaFreeHost for pinned memory, cudaFree for device and managed.",
         ),
     };
     Some(diagnosis.because(case.driver_says()))

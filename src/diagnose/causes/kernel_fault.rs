@@ -40,18 +40,21 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
                 "A kernel faulted before {}, and the log has no report of where",
                 failure.function()
             ),
-            "Look at the kernels launched before this call; synchronize after each to find the one.",
+            "Look at the kernels launched before this call; synchronize after each to find the \
+             one.",
             "a trap, an atomic on a local variable, or a bad address that this tool does not check",
         ),
         Kind::Exception { exception: Exception::UnifiedMemory } => unexplained(
             "Managed memory was touched when it was not accessible".into(),
-            "Synchronize before the CPU touches managed memory; without CONCURRENT_MANAGED_ACCESS it may not while any kernel runs.",
+            "Synchronize before the CPU touches managed memory; without CONCURRENT_MANAGED_ACCESS \
+             it may not while any kernel runs.",
             "freed managed memory",
         ),
         Kind::Exception { exception: Exception::IllegalInstruction | Exception::InvalidPc } => {
             unexplained(
                 format!("Kernel fault: {}", case.headline()),
-                "Check the masks of _sync intrinsics, function pointers, and the architecture it was built for.",
+                "Check the masks of _sync intrinsics, function pointers, and the architecture it \
+                 was built for.",
                 "a corrupted return address",
             )
         }
@@ -66,7 +69,8 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
         )),
         Kind::Access(Access { fault: Fault::NotAllowed, operation, .. }) => unexplained(
             format!("The {operation} is not allowed on this memory"),
-            "Check the mapping's access flags: cudaHostRegisterReadOnly, cuMemSetAccess, or peer access.",
+            "Check the mapping's access flags: cudaHostRegisterReadOnly, cuMemSetAccess, or peer \
+             access.",
             "read-only memory, or another GPU's",
         ),
         _ => None,

@@ -31,36 +31,67 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
     };
     let says = |words: &str| message.is_some_and(|message| message.to_lowercase().contains(words));
     let fit_block = |summary: &str| {
-        case.dialect.host_code(summary, "cudaFuncAttributes limits;\ncudaFuncGetAttributes(&limits, kernel);\nint block = limits.maxThreadsPerBlock;\nint grid = (n + block - 1) / block;")
+        case.dialect.host_code(
+            summary,
+            "cudaFuncAttributes limits;\ncudaFuncGetAttributes(&limits, kernel);\nint block = \
+             limits.maxThreadsPerBlock;\nint grid = (n + block - 1) / block;",
+        )
     };
     let diagnosis = match failure.status {
-        Status::OutOfResources => Diagnosis::new("The block needs more registers than the device has", fit_block("Use a smaller block, or __launch_bounds__."))
-            .because(limits(&[Attribute::MaxRegistersPerBlock]))
-            .likely("the sanitizer's own use of registers, or wrong arguments in a driver launch", "run it without the sanitizer"),
+        Status::OutOfResources => Diagnosis::new(
+            "The block needs more registers than the device has",
+            fit_block("Use a smaller block, or __launch_bounds__."),
+        )
+        .because(limits(&[Attribute::MaxRegistersPerBlock]))
+        .likely(
+            "the sanitizer's own use of registers, or wrong arguments in a driver launch",
+            "run it without the sanitizer",
+        ),
         Status::CooperativeLaunchTooLarge => Diagnosis::new(
             "A cooperative launch has more blocks than fit on the device at once",
-            "Size the grid with cudaOccupancyMaxActiveBlocksPerMultiprocessor times the multiprocessor count.",
+            "Size the grid with cudaOccupancyMaxActiveBlocksPerMultiprocessor times the \
+             multiprocessor count.",
         ),
         Status::InvalidValue if !failure.is_launch() => return None,
         Status::InvalidValue | Status::InvalidConfiguration if says("shared") => Diagnosis::new(
             "The launch asks for more shared memory than the kernel may have",
-            case.dialect.host_code("Above 48 KB, opt in before the launch:", "cudaFuncSetAttribute(\n    kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes);"),
+            case.dialect.host_code(
+                "Above 48 KB, opt in before the launch:",
+                "cudaFuncSetAttribute(\n    kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, \
+                 bytes);",
+            ),
         )
-        .because(limits(&[Attribute::MaxSharedMemoryPerBlock, Attribute::MaxSharedMemoryPerBlockOptin])),
-        Status::InvalidValue | Status::InvalidConfiguration if says("grid") => {
-            Diagnosis::new("The grid's size is invalid", "Skip the launch for empty input, and keep the grid's y and z at most 65535.").because(limits(&[Attribute::MaxGridDimY]))
-        }
+        .because(limits(&[
+            Attribute::MaxSharedMemoryPerBlock,
+            Attribute::MaxSharedMemoryPerBlockOptin,
+        ])),
+        Status::InvalidValue | Status::InvalidConfiguration if says("grid") => Diagnosis::new(
+            "The grid's size is invalid",
+            "Skip the launch for empty input, and keep the grid's y and z at most 65535.",
+        )
+        .because(limits(&[Attribute::MaxGridDimY])),
         Status::InvalidValue | Status::InvalidConfiguration if says("block") => {
             let most = case.device.get(Attribute::MaxThreadsPerBlock).unwrap_or(1024);
-            Diagnosis::new("The block's size is outside the device's limits", fit_block(&format!("Use 1 to {most} threads in a block, and more blocks.")))
-                .because(limits(&[Attribute::MaxThreadsPerBlock]))
+            Diagnosis::new(
+                "The block's size is outside the device's limits",
+                fit_block(&format!("Use 1 to {most} threads in a block, and more blocks.")),
+            )
+            .because(limits(&[Attribute::MaxThreadsPerBlock]))
         }
         Status::InvalidValue | Status::InvalidConfiguration => Diagnosis::new(
             "The launch was refused: its block, grid or shared memory size is invalid",
-            "Keep the block to 1024 threads, the grid above zero, and dynamic shared memory to 48 KB unless the kernel opts in.",
+            "Keep the block to 1024 threads, the grid above zero, and dynamic shared memory to 48 \
+             KB unless the kernel opts in.",
         )
-        .because(limits(&[Attribute::MaxThreadsPerBlock, Attribute::MaxGridDimY, Attribute::MaxSharedMemoryPerBlock]))
-        .likely("another invalid argument, such as the stream", "sanitizer 2026.1 and later print the driver's reason"),
+        .because(limits(&[
+            Attribute::MaxThreadsPerBlock,
+            Attribute::MaxGridDimY,
+            Attribute::MaxSharedMemoryPerBlock,
+        ]))
+        .likely(
+            "another invalid argument, such as the stream",
+            "sanitizer 2026.1 and later print the driver's reason",
+        ),
         _ => return None,
     };
     Some(diagnosis.because(case.driver_says()))

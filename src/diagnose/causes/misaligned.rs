@@ -40,11 +40,17 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
     }
     let gate = match space {
         Space::Shared => case.dialect.kernel_code(
-            format!("Start this array on a multiple of {size} bytes: put the widest type first, or round its offset up."),
+            format!(
+                "Start this array on a multiple of {size} bytes: put the widest type first, or \
+                 round its offset up."
+            ),
             format!("offset_in_bytes = (offset_in_bytes + {}) / {size} * {size};", size - 1),
         ),
         _ => case.dialect.kernel_code(
-            format!("Make the {size}-byte access only on an aligned pointer, and use narrower ones otherwise."),
+            format!(
+                "Make the {size}-byte access only on an aligned pointer, and use narrower ones \
+                 otherwise."
+            ),
             format!("bool aligned = reinterpret_cast<size_t>(pointer) % {size} == 0;"),
         ),
     };

@@ -48,10 +48,14 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
         && toolchain.is_exposed(Hazard::ArgumentLayout) == Ok(true)
         && toolchain.mdspan_uses_the_attribute()
     {
-        Diagnosis::new("Bad address in a kernel whose mdspan argument this toolchain lays out differently on host and device", gate())
-            .with_severity(Severity::Error)
-            .because("the kernel takes an mdspan by value".to_owned())
-            .likely("an ordinary wild or misaligned pointer", "rebuild with -std=c++20 and run again")
+        Diagnosis::new(
+            "Bad address in a kernel whose mdspan argument this toolchain lays out differently on \
+             host and device",
+            gate(),
+        )
+        .with_severity(Severity::Error)
+        .because("the kernel takes an mdspan by value".to_owned())
+        .likely("an ordinary wild or misaligned pointer", "rebuild with -std=c++20 and run again")
     } else {
         return None;
     };

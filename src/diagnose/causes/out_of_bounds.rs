@@ -8,7 +8,7 @@ use crate::diagnose::diagnosis::{Diagnosis, RECORD_ALLOCATIONS};
 use crate::diagnose::memory::Placement;
 use crate::finding::{Elements, Gate, Pattern, Severity};
 use crate::group::Span;
-use crate::report::{Extent, Fault, Frame, Operation, Space};
+use crate::report::{Extent, Fault, Operation, Space};
 use crate::text::count;
 
 pub(super) const RULE: Rule = Rule {
@@ -121,7 +121,6 @@ fn near_buffer(case: &Case<'_>, operation: Operation, span: &Span, buffer: Exten
     };
     let touched = format!("{operation} of {range} of {length}");
 
-    // A vector access is as wide as several of the elements that the source counts in.
     let index = case.stacks.location().and_then(|frame| case.context.sources.subscript(frame));
     let guard = |advice: &str| -> Gate {
         if pooled {
@@ -140,8 +139,7 @@ fn near_buffer(case: &Case<'_>, operation: Operation, span: &Span, buffer: Exten
         }
         case.dialect.upper_bound(advice, index, length)
     };
-    let on_device =
-        case.stacks.device.contains(case.stacks.location().unwrap_or(&Frame::default()));
+    let on_device = case.stacks.location().is_some_and(|frame| case.stacks.device.contains(frame));
     let (summary, gate) = match pattern {
         Some(Pattern::SizeInElements) => (
             format!("Buffer sized in elements, not bytes: {touched}"),
@@ -168,7 +166,8 @@ fn near_buffer(case: &Case<'_>, operation: Operation, span: &Span, buffer: Exten
                 count(buffer.size, "byte")
             ),
             guard(&format!(
-                "Only {length} whole accesses fit: handle the last {} one by one, or pad the buffer.",
+                "Only {length} whole accesses fit: handle the last {} one by one, or pad the \
+                 buffer.",
                 count(buffer.end() - span.low.0, "byte")
             )),
         ),
@@ -184,7 +183,11 @@ fn near_buffer(case: &Case<'_>, operation: Operation, span: &Span, buffer: Exten
     let gate = match pattern {
         Some(Pattern::SizeInElements) => gate,
         _ if on_device || case.stacks.device.is_empty() => gate,
-        _ => format!("The kernel is a library's: pass it a range of at most {length} elements, and indices inside it.").into(),
+        _ => format!(
+            "The kernel is a library's: pass it a range of at most {length} elements, and indices \
+             inside it."
+        )
+        .into(),
     };
     let by = starting_with(span);
     let diagnosis = Diagnosis::new(summary, gate)
@@ -285,7 +288,8 @@ fn in_shared_memory(case: &Case<'_>, operation: Operation, span: &Span) -> Diagn
     let by = starting_with(span);
     Diagnosis::new(
         format!("Out-of-bounds {operation} in shared memory"),
-        "Size the shared array for the whole block and any halo, or guard its index. For an extern array, the third launch argument is in bytes.",
+        "Size the shared array for the whole block and any halo, or guard its index. For an \
+         extern array, the third launch argument is in bytes.",
     )
     .because(format!("{} at {} to {}{by}", count(span.reports, "report"), span.low, span.high))
 }

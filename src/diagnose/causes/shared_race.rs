@@ -91,14 +91,18 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
         (
             "Threads read and write the same shared memory in one statement",
             dialect.kernel_code(
-                "If they update the same element, use an atomic. If they read a neighbour's, read into a variable, then __syncthreads(), then write.",
+                "If they update the same element, use an atomic. If they read a neighbour's, read \
+                 into a variable, then __syncthreads(), then write.",
                 "atomicAdd(&element, value);",
             ),
         )
     } else {
         (
             "Shared memory race: a block barrier is missing",
-            dialect.block_barrier("Put a barrier between the two accesses; in a loop, also before the next round's write."),
+            dialect.block_barrier(
+                "Put a barrier between the two accesses; in a loop, also before the next round's \
+                 write.",
+            ),
         )
     };
     let evidence = match (writes.is_empty(), reads.is_empty()) {

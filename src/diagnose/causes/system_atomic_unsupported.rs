@@ -45,8 +45,13 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
         conflict(name, attribute)
     } else {
         let gate = match memory {
-            MemoryKind::Peer => "Launch it only where cudaDevP2PAttrNativeAtomicSupported is 1 for the accessing and the owning GPU.".into(),
-            _ => case.dialect.skip_without(attribute, format!("In a test, skip this launch without {attribute}. Paste before it:")),
+            MemoryKind::Peer => "Launch it only where cudaDevP2PAttrNativeAtomicSupported is 1 \
+                                 for the accessing and the owning GPU."
+                .into(),
+            _ => case.dialect.skip_without(
+                attribute,
+                format!("In a test, skip this launch without {attribute}. Paste before it:"),
+            ),
         };
         let diagnosis = Diagnosis::new(
             format!("System-scope atomic on {name}, on a device without {}", feature(memory)),
@@ -77,19 +82,25 @@ fn feature(memory: MemoryKind) -> &'static str {
 
 fn conflict(memory: &str, attribute: Attribute) -> Diagnosis {
     Diagnosis::new(
-        format!("System-scope atomic refused on {memory}, but the evidence conflicts: the device reports support"),
-        "Check that the attributes are those of the machine and the GPU that ran the kernel. A skip on this attribute would do nothing.",
+        format!(
+            "System-scope atomic refused on {memory}, but the evidence conflicts: the device \
+             reports support"
+        ),
+        "Check that the attributes are those of the machine and the GPU that ran the kernel. A \
+         skip on this attribute would do nothing.",
     )
     .because(format!("the evidence conflicts: with {attribute} set, this atomic should be allowed"))
-    .possible("attributes from another machine, or memory on a peer GPU", "`sanalyze run -- PROGRAM` measures both in one run")
+    .possible(
+        "attributes from another machine, or memory on a peer GPU",
+        "`sanalyze run -- PROGRAM` measures both in one run",
+    )
 }
 
 fn with_alternatives(case: &Case<'_>, mut diagnosis: Diagnosis, memory: MemoryKind) -> Diagnosis {
     let managed = atomicity(MemoryKind::Managed, Scope::System, AtomicOperation::ReadModifyWrite);
     if memory != MemoryKind::Managed && managed.holds_on(case.device) != Some(false) {
-        diagnosis = diagnosis.or(
-            "In production code, allocate it as managed memory (needs CONCURRENT_MANAGED_ACCESS).",
-        );
+        diagnosis = diagnosis.or("In production code, allocate it as managed memory (needs \
+                 CONCURRENT_MANAGED_ACCESS).");
     }
     if memory == MemoryKind::Peer {
         diagnosis =

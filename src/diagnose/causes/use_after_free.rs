@@ -32,7 +32,8 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
 fn across_streams(case: &Case<'_>) -> Diagnosis {
     let gate = case.dialect.host_code(
         "Make the freeing stream wait for the use.",
-        "cudaEventRecord(used, using_stream);\ncudaStreamWaitEvent(freeing_stream, used);\ncudaFreeAsync(pointer, freeing_stream);",
+        "cudaEventRecord(used, using_stream);\ncudaStreamWaitEvent(freeing_stream, \
+         used);\ncudaFreeAsync(pointer, freeing_stream);",
     );
     Diagnosis::new(
         "A buffer is used on one stream and freed on another, with nothing to order them",
@@ -56,10 +57,20 @@ fn stale_pointer(case: &Case<'_>) -> Option<Diagnosis> {
             && span.nearest().is_some()
             && (span.buffer().is_none() || is_walked_in_order);
         return is_buffer_start.then(|| {
-            Diagnosis::new(format!("Invalid {} at what looks like the start of a freed buffer", access.operation), GATE)
-                .because(format!("the first thread touches {}, which is aligned like a buffer and outside any live one", span.low))
-                .possible("an out-of-bounds index with a large offset", RECORD_ALLOCATIONS)
-                .in_memory(Placement::default())
+            Diagnosis::new(
+                format!(
+                    "Invalid {} at what looks like the start of a freed buffer",
+                    access.operation
+                ),
+                GATE,
+            )
+            .because(format!(
+                "the first thread touches {}, which is aligned like a buffer and outside any live \
+                 one",
+                span.low
+            ))
+            .possible("an out-of-bounds index with a large offset", RECORD_ALLOCATIONS)
+            .in_memory(Placement::default())
         });
     };
     let freed = recorded.freed.as_ref()?;

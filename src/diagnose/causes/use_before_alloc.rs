@@ -26,11 +26,21 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
     };
     let gate = case.dialect.host_code(
         "Make the other stream wait for the allocation.",
-        "cudaMallocAsync(&pointer, bytes, allocating_stream);\ncudaEventRecord(allocated, allocating_stream);\ncudaStreamWaitEvent(other_stream, allocated);",
+        "cudaMallocAsync(&pointer, bytes, allocating_stream);\ncudaEventRecord(allocated, \
+         allocating_stream);\ncudaStreamWaitEvent(other_stream, allocated);",
     );
     Some(
-        Diagnosis::new(format!("A buffer is allocated on one stream and {verb} on another, with nothing to order them"), gate)
-            .or("Allocate it on the stream that uses it.")
-            .relating("allocated here", case.stacks.memory_operation.iter().find(|frame| frame.is_users())),
+        Diagnosis::new(
+            format!(
+                "A buffer is allocated on one stream and {verb} on another, with nothing to order \
+                 them"
+            ),
+            gate,
+        )
+        .or("Allocate it on the stream that uses it.")
+        .relating(
+            "allocated here",
+            case.stacks.memory_operation.iter().find(|frame| frame.is_users()),
+        ),
     )
 }

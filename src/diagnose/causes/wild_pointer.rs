@@ -27,13 +27,24 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
         Garbage::TwoIntegers(first, second) => (
             format!("reads as the two integers {first} and {second}"),
             case.dialect.host_code(
-                "Make host and device agree on the kernel's arguments: their order, and each struct's layout. nvcc checks this on both sides:",
+                "Make host and device agree on the kernel's arguments: their order, and each \
+                 struct's layout. nvcc checks this on both sides:",
                 "static_assert(offsetof(Argument, pointer) == EXPECTED_OFFSET);",
             ),
         ),
-        Garbage::Poison(pattern) => (format!("holds the fill pattern {pattern:#x}"), "Set the pointer before use; it was read from uninitialized or freed memory.".into()),
-        Garbage::Truncated => ("fits in 32 bits".to_owned(), "Keep pointers in 64-bit types from the allocation to the kernel.".into()),
-        Garbage::Impossible => ("is too large to be an address".to_owned(), "Find where the pointer or its index comes from: it is uninitialized, or other data.".into()),
+        Garbage::Poison(pattern) => (
+            format!("holds the fill pattern {pattern:#x}"),
+            "Set the pointer before use; it was read from uninitialized or freed memory.".into(),
+        ),
+        Garbage::Truncated => (
+            "fits in 32 bits".to_owned(),
+            "Keep pointers in 64-bit types from the allocation to the kernel.".into(),
+        ),
+        Garbage::Impossible => (
+            "is too large to be an address".to_owned(),
+            "Find where the pointer or its index comes from: it is uninitialized, or other data."
+                .into(),
+        ),
     };
     let diagnosis =
         Diagnosis::new(format!("Wild pointer {}: {} {shape}", access.operation, span.low), gate)

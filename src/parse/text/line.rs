@@ -149,10 +149,9 @@ pub fn statement(line: &[u8]) -> Option<Statement<'_>> {
     if matches!(line, b"COMPUTE-SANITIZER" | b"CUDA-MEMCHECK") {
         return Some(Statement::Banner);
     }
-    if line.starts_with(b"Launch #") || line.contains_str(" called by thread") {
-        return Some(Statement::Information);
-    }
-    summary(line).ok().map(|(_, summary)| summary).or_else(|| notice(line))
+    let is_information = || line.starts_with(b"Launch #") || line.contains_str(" called by thread");
+    let summary = summary(line).ok().map(|(_, summary)| summary);
+    summary.or_else(|| is_information().then_some(Statement::Information)).or_else(|| notice(line))
 }
 
 fn summary(line: &[u8]) -> Parsed<'_, Statement<'_>> {

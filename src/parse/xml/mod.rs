@@ -27,7 +27,6 @@ pub struct Parser {
     path: Vec<Element>,
     /// The text of the innermost element. Entities arrive as events of their own.
     text: String,
-    event: Vec<u8>,
 }
 
 type Failure = (ProblemKind, String);
@@ -36,8 +35,7 @@ impl Parser {
     /// Reads from a root element to its end, or to the damage. Reports before damage are kept.
     pub fn read_document(&mut self, buffer: &mut Buffer<impl Read>, sink: &mut impl Sink) {
         self.path.clear();
-        let outcome = self.read_events(buffer, sink);
-        if let Err((kind, detail)) = outcome {
+        if let Err((kind, detail)) = self.read_events(buffer, sink) {
             self.abandon(kind, &detail, sink);
         }
     }
@@ -58,7 +56,7 @@ impl Parser {
     ) -> Result<(), Failure> {
         let mut reader = Reader::from_reader(buffer);
         reader.config_mut().allow_dangling_amp = true;
-        let mut event = std::mem::take(&mut self.event);
+        let mut event = Vec::new();
         // Only fields hold text; skipping the indentation between them halves the events.
         reader.config_mut().trim_text_start = true;
         loop {
@@ -94,7 +92,6 @@ impl Parser {
                 Xml::Decl(_) | Xml::Comment(_) | Xml::PI(_) | Xml::DocType(_) => {}
             }
             if self.path.is_empty() {
-                self.event = event;
                 return Ok(());
             }
         }

@@ -28,13 +28,13 @@ pub struct Record {
     kind: String,
     text: String,
     wording: String,
-    numbers: Numbers,
+    fields: Fields,
     stacks: RawStacks,
     lines: Vec<u8>,
 }
 
 #[derive(Default)]
-struct Numbers {
+struct Fields {
     level: Level,
     is_information: bool,
     space: Option<Space>,
@@ -66,7 +66,7 @@ impl Record {
         let bytes = text.as_bytes();
         let integer =
             || token::hex(bytes).or_else(|_| token::decimal(bytes)).ok().map(|(_, value)| value);
-        let numbers = &mut self.numbers;
+        let fields = &mut self.fields;
         match (element, parents.last().copied().unwrap_or(Element::Root)) {
             (Element::Function, _) => self.stacks.push(FUNCTION, bytes),
             (Element::Path, _) => self.stacks.push(PATH, bytes),
@@ -80,24 +80,24 @@ impl Record {
             (Element::Text, Element::What) => text.clone_into(&mut self.text),
             (Element::Wording, Element::What) => text.clone_into(&mut self.wording),
             (Element::Level, _) => {
-                numbers.is_information = text == "Info";
-                numbers.level =
+                fields.is_information = text == "Info";
+                fields.level =
                     if matches!(text, "Warning" | "Info") { Level::Warning } else { Level::Error };
             }
-            (Element::Space, _) => numbers.space = Some(grammar::space(bytes)),
+            (Element::Space, _) => fields.space = Some(grammar::space(bytes)),
             (Element::Direction, Element::What) if !text.is_empty() => {
-                numbers.operation = Some(grammar::operation(bytes))
+                fields.operation = Some(grammar::operation(bytes))
             }
             (Element::Size | Element::Address, Element::Block) => {}
-            (Element::Size, _) => numbers.size = integer().unwrap_or(0),
-            (Element::Address, _) => numbers.address = integer(),
-            (Element::CopyStart, _) => numbers.copy_start = integer().unwrap_or(0),
-            (Element::Unused, _) => numbers.unused = integer(),
-            (Element::DeviceHeap, _) => numbers.device_heap = true,
+            (Element::Size, _) => fields.size = integer().unwrap_or(0),
+            (Element::Address, _) => fields.address = integer(),
+            (Element::CopyStart, _) => fields.copy_start = integer().unwrap_or(0),
+            (Element::Unused, _) => fields.unused = integer(),
+            (Element::DeviceHeap, _) => fields.device_heap = true,
             (axis @ (Element::X | Element::Y | Element::Z), parent)
                 if !parents.contains(&Element::What) =>
             {
-                let thread = numbers.thread.get_or_insert_default();
+                let thread = fields.thread.get_or_insert_default();
                 let point = if parent == Element::BlockIndex {
                     &mut thread.block
                 } else {
@@ -131,7 +131,7 @@ impl Record {
         for text in [&mut self.kind, &mut self.text, &mut self.wording] {
             text.clear();
         }
-        self.numbers = Numbers::default();
+        self.fields = Fields::default();
         self.stacks.clear();
     }
 
@@ -144,20 +144,20 @@ impl Record {
 
     /// Nothing for records that describe no fault.
     fn classify(&self) -> Option<Kind> {
-        let (numbers, wording) = (&self.numbers, self.wording.as_bytes());
+        let (fields, wording) = (&self.fields, self.wording.as_bytes());
         let from_headline =
             || grammar::headline(self.headline().as_bytes()).map(|headline| headline.kind);
         let known = match self.kind.as_str() {
             "Precise" | "ClusterEntryExit" => {
                 let system_scope =
                     self.text.contains("system-scoped").then_some(Operation::SystemAtomic);
-                let operation = numbers.operation.or(system_scope).unwrap_or(Operation::Other);
-                let space = numbers.space.unwrap_or(if self.kind == "Precise" {
+                let operation = fields.operation.or(system_scope).unwrap_or(Operation::Other);
+                let space = fields.space.unwrap_or(if self.kind == "Precise" {
                     Space::Other
                 } else {
                     Space::Shared
                 });
-                let access = Access::new(space, operation, numbers.size);
+                let access = Access::new(space, operation, fields.size);
                 Some(Kind::Access(Access {
                     fault: if wording.is_empty() { access.fault } else { grammar::fault(wording) },
                     ..access
@@ -170,29 +170,29 @@ impl Record {
             }
             "Synccheck" => Some(Kind::Barrier { fault: grammar::barrier_fault(wording) }),
             "InitcheckApiError" => Some(Kind::UninitializedCopy),
-            "Leak" => Some(Kind::Leak {
-                device_heap: numbers.device_heap || self.wording == "deviceheap",
-            }),
+            "Leak" => {
+                Some(Kind::Leak { device_heap: fields.device_heap || self.wording == "deviceheap" })
+            }
             "UnusedMemory" => {
                 let space =
                     if self.text.contains("shared") { Space::Shared } else { Space::Global };
-                Some(Kind::Unused { space, bytes: numbers.unused })
+                Some(Kind::Unused { space, bytes: fields.unused })
             }
             "Stream-ordered race" => grammar::stream_misuse(self.text.as_bytes())
                 .ok()
                 .map(|(_, misuse)| Kind::StreamOrder { misuse }),
             "Sanitizer" => return from_headline(),
-            _ if numbers.is_information => return None,
+            _ if fields.is_information => return None,
             _ => from_headline(),
         };
         Some(known.unwrap_or_else(|| Kind::Unknown { headline: Text::new(self.headline()) }))
     }
 
     fn report(&mut self, kind: Kind, cache: &mut StackCache) -> Report {
-        let numbers = &self.numbers;
+        let fields = &self.fields;
         let base = match kind {
-            Kind::Leak { .. } | Kind::Unused { .. } | Kind::StreamOrder { .. } => numbers.address,
-            Kind::UninitializedCopy => Some(numbers.copy_start),
+            Kind::Leak { .. } | Kind::Unused { .. } | Kind::StreamOrder { .. } => fields.address,
+            Kind::UninitializedCopy => Some(fields.copy_start),
             _ => None,
         };
         match &kind {
@@ -208,10 +208,10 @@ impl Record {
         self.lines = lines;
         Report {
             kind,
-            level: numbers.level,
-            thread: numbers.thread,
-            address: numbers.address.map(Address),
-            allocation: base.map(|base| Extent::new(base, numbers.size)),
+            level: fields.level,
+            thread: fields.thread,
+            address: fields.address.map(Address),
+            allocation: base.map(|base| Extent::new(base, fields.size)),
             stacks: cache.get(&self.stacks, parse_stacks),
         }
     }
