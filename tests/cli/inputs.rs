@@ -220,6 +220,10 @@ fn passthrough_prints_the_programs_lines_as_they_arrive() {
     drop(input);
     assert_eq!(child.wait().unwrap().code(), Some(3));
 
+    assert_eq!(
+        sandbox.run(&["--passthrough", "--format=json"], log("wrapped/mpirun-tagged.log")).stderr,
+        ""
+    );
     let outcome = sandbox.run(&["--passthrough", "--format", "json"], log("2026.4/three_bugs.log"));
     assert_eq!((findings(&outcome.json()).len(), &*outcome.stderr), (3, "step 0\nstep 1\n"));
 }

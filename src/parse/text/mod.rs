@@ -238,7 +238,7 @@ fn echo_programs_part(echo: Echo<'_>, line: &[u8], prefix: &[u8], body: &[u8], i
         && line::detail(body).is_none();
     if is_heading {
         echo(line);
-    } else if is_new_tag {
+    } else if is_new_tag && !matches!(line::statement(body), Some(line::Statement::Banner)) {
         echo(prefix);
     }
 }
