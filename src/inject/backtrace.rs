@@ -15,7 +15,11 @@ const ALWAYS: u64 = 4096;
 const INTERVAL_NANOSECONDS: u64 = 500_000;
 const LOADABLE: u32 = 1;
 
-type Addresses = ([usize; FRAMES], usize);
+#[repr(C)]
+struct Addresses {
+    frames: [usize; FRAMES],
+    length: usize,
+}
 
 #[repr(C)]
 struct Module {
@@ -38,7 +42,12 @@ struct Segment {
 }
 
 /// An address, and the path and offset that it turns out to have.
-type Search = (usize, Option<(*const c_char, usize)>);
+#[repr(C)]
+struct Search {
+    address: usize,
+    path: *const c_char,
+    offset: usize,
+}
 
 unsafe extern "C" {
     fn _Unwind_Backtrace(
@@ -67,10 +76,10 @@ pub fn identify(now: u64) -> u64 {
         return 0;
     }
     LAST.store(now, Ordering::Relaxed);
-    let mut addresses = ([0; FRAMES], 0);
+    let mut addresses = Addresses { frames: [0; FRAMES], length: 0 };
     // SAFETY: the callback only fills `addresses`.
     unsafe { _Unwind_Backtrace(collect, &mut addresses) };
-    let addresses = &addresses.0[..addresses.1];
+    let addresses = &addresses.frames[..addresses.length];
     let seed =
         SEED.compare_exchange(0, now, Ordering::Relaxed, Ordering::Relaxed).err().unwrap_or(now);
     let id = addresses.iter().fold(seed, |hash, &address| {
@@ -82,18 +91,20 @@ pub fn identify(now: u64) -> u64 {
     id
 }
 
-extern "C" fn collect(context: usize, (addresses, length): &mut Addresses) -> c_int {
-    addresses[*length] = _Unwind_GetIP(context);
+extern "C" fn collect(context: usize, Addresses { frames, length }: &mut Addresses) -> c_int {
+    frames[*length] = _Unwind_GetIP(context);
     *length += 1;
     c_int::from(*length == FRAMES)
 }
 
 /// `frame ID DEPTH OFFSET PATH`. One byte before a return address is in the call.
 fn write_frame(id: u64, depth: usize, address: usize) {
-    let mut search = (address.wrapping_sub(1), None);
+    let mut search = Search { address: address.wrapping_sub(1), path: std::ptr::null(), offset: 0 };
     // SAFETY: the callback only reads the modules and fills `search`.
-    unsafe { dl_iterate_phdr(find_module, &mut search) };
-    let Some((path, offset)) = search.1 else { return };
+    if unsafe { dl_iterate_phdr(find_module, &mut search) } == 0 {
+        return;
+    }
+    let Search { path, offset, .. } = search;
     let mut own_path = [0; 1024];
     // SAFETY: a module with a frame on this stack stays loaded, and the buffer has that length.
     let path = unsafe {
@@ -112,14 +123,14 @@ fn write_frame(id: u64, depth: usize, address: usize) {
     });
 }
 
-extern "C" fn find_module(module: &Module, _: usize, (address, found): &mut Search) -> c_int {
+extern "C" fn find_module(module: &Module, _: usize, search: &mut Search) -> c_int {
     // SAFETY: the loader describes that many segments.
     let segments =
         unsafe { std::slice::from_raw_parts(module.segments, module.segment_count.into()) };
-    let offset = address.wrapping_sub(module.bias);
+    let offset = search.address.wrapping_sub(module.bias);
     let holds = segments.iter().any(|segment| {
         segment.kind == LOADABLE && offset.wrapping_sub(segment.address) < segment.size
     });
-    *found = holds.then_some((module.path, offset));
+    (search.path, search.offset) = (module.path, offset);
     c_int::from(holds)
 }
