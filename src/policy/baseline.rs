@@ -39,6 +39,9 @@ struct Candidate<'a> {
     id: FindingId,
     /// The kind of report, the file's name and the function: all that survives an edit.
     family: u64,
+    /// The kind of report, the kernel and the line. Sanitizer 2023.1 names a cloned device
+    /// function after its kernel.
+    in_kernel: Option<u64>,
     /// The direction and width of an access.
     shape: Option<(u8, u64)>,
     line: Option<u32>,
@@ -54,14 +57,17 @@ impl<'a> Candidate<'a> {
         // A null pointer is another bug than an overrun, on whatever line.
         let is_null = matches!(observed.kind, Kind::Access(Access { space: Space::Global, .. }))
             && observed.spans.first().is_some_and(|span| span.low.0 < NULL_REACH);
+        let hash = |place: &str| {
+            family(&observed.kind, &observed.stacks, xxh3_64(place.as_bytes())) ^ u64::from(is_null)
+        };
+        let with_kernel = frame.filter(|frame| frame.line.is_some()).zip(observed.stacks.kernel());
         Self {
             index,
+            in_kernel: with_kernel.map(|(frame, kernel)| {
+                hash(&format!("{} {}", kernel.unqualified_name(), frame.place()))
+            }),
             id,
-            family: family(
-                &observed.kind,
-                &observed.stacks,
-                xxh3_64(place.unwrap_or_default().as_bytes()),
-            ) ^ u64::from(is_null),
+            family: hash(&place.unwrap_or_default()),
             shape: if let Kind::Access(access) = observed.kind {
                 Some((access.operation as u8, access.size))
             } else {
@@ -104,6 +110,7 @@ impl Baseline {
         );
         pair_off(&mut earlier, &mut current, |it| Some((it.family, it.source?)), |_, _| true);
         pair_off(&mut earlier, &mut current, |it| Some((it.id, it.family)), |_, _| true);
+        pair_off(&mut earlier, &mut current, |it| it.in_kernel, |_, _| true);
         // Lines have shifted, and there is no source to say more. Order is what shifting keeps.
         pair_off(
             &mut earlier,
