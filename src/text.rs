@@ -68,9 +68,9 @@ impl fmt::Display for Text {
     }
 }
 
-/// GitHub's runner takes a line that starts with `::` for a command.
-pub fn is_workflow_command(line: &str) -> bool {
-    line.trim_start().starts_with("::")
+/// What to print before `line`: GitHub's runner takes one that starts with `::` for a command.
+pub fn command_guard(line: &str) -> &'static str {
+    if line.trim_start().starts_with("::") { "·" } else { "" }
 }
 
 /// At most `bytes` of `text`, with an ellipsis where it was cut.

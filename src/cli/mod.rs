@@ -18,7 +18,7 @@ use crate::error::Error;
 use crate::evidence::probe;
 use crate::parse::Echo;
 use crate::render::{self, Format};
-use crate::text::{Text, is_workflow_command};
+use crate::text::{Text, command_guard};
 use crate::{doctor, input};
 
 const USAGE_ERROR: u8 = 2;
@@ -78,7 +78,7 @@ fn analyze_inputs(args: &AnalyzeArgs) -> Result<u8, Error> {
 /// The program's output goes to standard error where standard output is for a machine.
 fn pass_through(line: &[u8], format: Format) {
     let line = Text::new(line);
-    let guard = if is_workflow_command(&line) { "·" } else { "" };
+    let guard = command_guard(&line);
     // A closed pipe must not end the analysis.
     let _ = if format == Format::Table {
         writeln!(io::stdout(), "{guard}{line}")

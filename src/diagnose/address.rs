@@ -7,10 +7,8 @@ use itertools::Itertools;
 use super::Case;
 use super::diagnosis::{Diagnosis, RECORD_ALLOCATIONS};
 use crate::group::Span;
-use crate::report::{Access, Extent, Fault, Space};
+use crate::report::{Access, Address, Extent, Fault, Space};
 
-/// Executables that are not position-independent load here; nothing is mapped below.
-const FIRST_MAPPING: u64 = 0x40_0000;
 /// Where Linux puts the heap of a position-independent executable, on x86-64 and on Arm.
 const HEAPS: [Range<u64>; 2] =
     [0x5500_0000_0000..0x6600_0000_0000, 0xaaaa_0000_0000..0xac00_0000_0000];
@@ -94,16 +92,20 @@ impl Case<'_> {
     fn read(&self, span: &Span) -> Reading {
         let address = span.low.0;
         let is_touching = span.nearest().is_some_and(|buffer| buffer.gap(span.touched()) < 1 << 20);
-        let null_reach =
-            if self.observed.failed_allocation.is_some() { 1 << 32 } else { FIRST_MAPPING };
+        let null_reach = if self.observed.failed_allocation.is_some() {
+            1 << 32
+        } else {
+            Address::FIRST_MAPPING
+        };
+        let wrap = wrap(span);
         if is_touching
             || span.recorded.as_ref().is_some_and(|recorded| recorded.freed.is_some())
-                && wrap(span).is_none()
+                && wrap.is_none()
         {
             Reading::Plausible
-        } else if address < null_reach || address > u64::MAX - FIRST_MAPPING {
+        } else if address < null_reach || address > u64::MAX - Address::FIRST_MAPPING {
             Reading::Null
-        } else if let Some(wrap) = wrap(span) {
+        } else if let Some(wrap) = wrap {
             Reading::Wrapped(wrap)
         } else if span.buffer().is_some() {
             Reading::Plausible

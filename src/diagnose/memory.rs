@@ -132,13 +132,13 @@ fn from_address_space(kind: &Kind) -> Option<Placement> {
 
 /// Recorded allocations, then backtraces.
 fn from_run(observed: &Observed, span: &Span) -> Option<Placement> {
-    if let Some(kind) = span.recorded.as_ref().and_then(|recorded| recorded.reused) {
+    let recorded = span.recorded.as_ref();
+    if let Some(kind) = recorded.and_then(|recorded| recorded.reused) {
         return Some(Placement::proven(
             kind,
             format!("several recorded buffers held {} in turn", span.low),
         ));
     }
-    let recorded = span.recorded.as_ref();
     let wrapped = recorded
         .and_then(|recorded| recorded.before_wrap.as_ref())
         .filter(|_| span.buffer().is_none());

@@ -113,10 +113,11 @@ impl Journal {
 
     /// What held an address that the report says is valid, as initcheck's are.
     pub fn look_up_valid(&self, span: &Span, sites: FindSite<'_>) -> Recorded {
+        let named = span.nearest();
         let holders = self
             .lives(span)
             .filter(|life| {
-                span.nearest().map_or(life.extent.contains(span.low), |named| life.extent == named)
+                named.map_or(life.extent.contains(span.low), |named| life.extent == named)
             })
             .collect_vec();
         let is_one_buffer = holders.iter().map(|life| life.extent).all_equal();
@@ -130,7 +131,8 @@ impl Journal {
 
     /// What was around an address that was in no live allocation.
     pub fn look_up_stray(&self, span: &Span, sites: FindSite<'_>) -> Recorded {
-        let is_named = |life: &Life| Some(life.extent) == span.nearest();
+        let named = span.nearest();
+        let is_named = |life: &Life| Some(life.extent) == named;
         let holds_address = |life: &Life| life.extent.contains(span.low);
         // The sanitizer names what was live, except that it forgets a buffer whose free is queued.
         let live = self

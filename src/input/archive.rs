@@ -1,4 +1,4 @@
-//! Zip and tar archives. They are unpacked and read as a directory, so that saved runs in them stay whole.
+//! Zip and tar archives, unpacked and read as a directory so that saved runs in them stay whole.
 
 use std::fs::{self, File};
 use std::io::{self, Read};

@@ -12,11 +12,9 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::error::Error;
 use crate::finding::{Finding, Fixed, Place, Standing};
 use crate::group::{FindingId, Observed, family};
-use crate::report::{Access, Frame, Kind, Space};
+use crate::report::{Access, Address, Frame, Kind, Space};
 use crate::stored::{self, FormatVersion};
 use crate::text::Text;
-
-const NULL_REACH: u64 = 1 << 22;
 
 #[derive(Deserialize)]
 pub struct Baseline {
@@ -56,7 +54,7 @@ impl<'a> Candidate<'a> {
         });
         // A null pointer is another bug than an overrun, on whatever line.
         let is_null = matches!(observed.kind, Kind::Access(Access { space: Space::Global, .. }))
-            && observed.spans.first().is_some_and(|span| span.low.0 < NULL_REACH);
+            && observed.spans.first().is_some_and(|span| span.low.0 < Address::FIRST_MAPPING);
         let hash = |place: &str| {
             family(&observed.kind, &observed.stacks, xxh3_64(place.as_bytes())) ^ u64::from(is_null)
         };

@@ -11,6 +11,11 @@ use serde::{Deserialize, Serialize};
 #[serde(into = "String", try_from = "String")]
 pub struct Address(pub u64);
 
+impl Address {
+    /// Executables that are not position-independent load here; nothing is mapped below.
+    pub const FIRST_MAPPING: u64 = 0x40_0000;
+}
+
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:#x}", self.0)

@@ -86,7 +86,8 @@ pub fn open_journal(path: &Path) -> Result<File, String> {
     }
 }
 
-/// Copies the events, and hands the stacks to `symbolizer`. Space that was never written, or whose writer was killed, is zeros.
+/// Copies the events, and hands the stacks to `symbolizer`.
+/// Space that was never written, or whose writer was killed, is zeros.
 pub fn copy_journal(
     journal: File,
     symbolizer: &mut Symbolizer,

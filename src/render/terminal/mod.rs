@@ -10,7 +10,7 @@ use clap::builder::styling::{AnsiColor, Style};
 
 use super::prose;
 use crate::finding::{Analysis, Standing, Verdict};
-use crate::text::is_workflow_command;
+use crate::text::command_guard;
 
 const SHOWN: usize = 200;
 
@@ -88,7 +88,7 @@ pub fn write(analysis: &Analysis, screen: Screen, out: &mut dyn Write) -> io::Re
 
     // Wrapping can bring any part of a name to the start of a line.
     for line in sections.join("\n").lines() {
-        let guard = if is_workflow_command(&strip_str(line).to_string()) { "·" } else { "" };
+        let guard = command_guard(&strip_str(line).to_string());
         writeln!(out, "{guard}{}", line.trim_end())?;
     }
     Ok(())
