@@ -1,4 +1,4 @@
-//! Whether a call to the driver comes from an allocator whose pool `run` has switched off.
+//! Which library a call to the driver comes from.
 
 use std::ffi::c_int;
 use std::sync::LazyLock;
@@ -9,7 +9,10 @@ use crate::protocol::ALLOCATORS_VARIABLE;
 
 /// Enough to get past the recorder and the runtime.
 const FRAMES: usize = 12;
+const PYTORCH: &str = "libc10_cuda";
 const RUNTIME: &str = "/libcudart";
+/// These join their own streams with the caller's before a call returns.
+const STREAM_JOINERS: [&str; 2] = ["/libcudnn", "/libcublas"];
 
 static ALLOCATORS: LazyLock<String> =
     LazyLock::new(|| std::env::var(ALLOCATORS_VARIABLE).unwrap_or_default());
@@ -18,9 +21,29 @@ unsafe extern "C" {
     fn backtrace(addresses: *mut usize, length: c_int) -> c_int;
 }
 
+/// One whose pool `run` has switched off.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Allocator {
+    PyTorch,
+    Other,
+}
+
+pub fn allocator() -> Option<Allocator> {
+    if ALLOCATORS.is_empty() {
+        return None;
+    }
+    let path = fork::if_safe(calling_module)??;
+    let listed = ALLOCATORS.split_whitespace().find(|part| path.contains(part))?;
+    Some(if listed == PYTORCH { Allocator::PyTorch } else { Allocator::Other })
+}
+
 pub fn is_allocator() -> bool {
-    let is_listed = |path: String| ALLOCATORS.split_whitespace().any(|part| path.contains(part));
-    !ALLOCATORS.is_empty() && fork::if_safe(calling_module).flatten().is_some_and(is_listed)
+    allocator().is_some()
+}
+
+pub fn joins_its_streams() -> bool {
+    let path = fork::if_safe(calling_module).flatten();
+    path.is_some_and(|path| STREAM_JOINERS.iter().any(|joiner| path.contains(joiner)))
 }
 
 /// The first past the recorder and the runtime, which call on behalf of others.

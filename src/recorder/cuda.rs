@@ -5,6 +5,7 @@ use crate::protocol::Memory;
 pub type Status = i32;
 pub const SUCCESS: Status = 0;
 pub const INVALID_VALUE: Status = 1;
+pub const OUT_OF_MEMORY: Status = 2;
 pub const NOT_READY: Status = 600;
 pub const NOT_INITIALIZED: Status = 3;
 
@@ -17,6 +18,8 @@ pub type Address = u64;
 /// A stream, pool, context or other object that only the driver looks into.
 pub type Handle = u64;
 pub type Device = i32;
+/// More than any machine has.
+pub const DEVICES: usize = 256;
 
 /// The start of `CUmemAllocationProp` and of `CUmemPoolProps`.
 #[repr(C)]

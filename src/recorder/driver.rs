@@ -28,6 +28,22 @@ pub fn current_context() -> Handle {
     context
 }
 
+pub fn current_device() -> Device {
+    let mut device = 0;
+    call!(cuCtxGetDevice(&mut device => &mut Device));
+    device
+}
+
+pub fn available_memory() -> u64 {
+    let mut available = 0;
+    call!(cuMemGetInfo_v2(&mut available => &mut u64, &mut 0 => &mut u64));
+    available
+}
+
+pub fn wait_for_context() -> Status {
+    call!(cuCtxSynchronize())
+}
+
 pub fn is_primary_context_gone(device: Device) -> bool {
     let (mut flags, mut active) = (0, 0);
     call!(cuDevicePrimaryCtxGetState(device => Device, &mut flags => &mut u32, &mut active => &mut i32))

@@ -12,11 +12,12 @@ use crate::memory::{
 };
 use crate::protocol::Action;
 use crate::protocol::Memory::{self, Managed, Pinned};
+use crate::transfer::{self, PlaneCopy, VolumeCopy, span};
 use crate::{captures, launch, pool};
 
 hooks! {
     cuMemAlloc_v2(out: *mut Address, size: u64)
-        => |call| after(|| pool::allocate(call, out), || allocated(Memory::Device, *out, size));
+        => |call| after(|| pool::allocate(call, out, size), || allocated(Memory::Device, *out, size));
     cuMemAllocAsync | cuMemAllocAsync_ptsz(out: *mut Address, size: u64, stream: Handle)
         => |call| after(|| pool::allocate_in_stream(call, out, size), || allocated_by(NO_OWNER, Memory::Device, *out, size));
     cuMemAllocPitch_v2(out: *mut Address, pitch: *mut u64, width: u64, height: u64, element: u32)
@@ -61,8 +62,7 @@ hooks! {
         => |call| after(call, || described(*out, (*properties).memory()));
     cuDeviceGetDefaultMemPool | cuDeviceGetMemPool(out: *mut Handle, device: Device)
         => |call| after(call, || described(*out, Memory::Device));
-
-        cuMemGetDefaultMemPool | cuMemGetMemPool(out: *mut Handle, location_type: *const u32, allocation_type: u32)
+    cuMemGetDefaultMemPool | cuMemGetMemPool(out: *mut Handle, location_type: *const u32, allocation_type: u32)
         => |call| after(call, || described(*out, cuda::memory(allocation_type, *location_type)));
     cuMemImportFromShareableHandle(out: *mut Handle, shared: usize, handle_type: u32)
         => |call| after(call, || described(*out, Memory::Unknown));
@@ -87,17 +87,28 @@ hooks! {
     cuDevicePrimaryCtxRelease_v2 | cuDevicePrimaryCtxRelease(device: Device)
         => |call| memory::end_primary_context(call, device, false);
 
-    cuMemsetD8_v2 | cuMemsetD8_v2_ptds(to: Address, value: u8, size: u64) => |call| memory::transfer(call, &[to], size);
+    cuMemsetD8_v2 | cuMemsetD8_v2_ptds(to: Address, value: u8, size: u64) => |call| transfer::linear(call, &[to], size);
     cuMemsetD8Async | cuMemsetD8Async_ptsz(to: Address, value: u8, size: u64, stream: Handle)
-        => |call| memory::transfer(call, &[to], size);
-    cuMemcpy | cuMemcpy_ptds(to: Address, from: Address, size: u64) => |call| memory::transfer(call, &[to, from], size);
-    cuMemcpyHtoD_v2 | cuMemcpyHtoD_v2_ptds(to: Address, from: Address, size: u64) => |call| memory::transfer(call, &[to], size);
-    cuMemcpyDtoH_v2 | cuMemcpyDtoH_v2_ptds(to: Address, from: Address, size: u64) => |call| memory::transfer(call, &[from], size);
-    cuMemcpyDtoD_v2 | cuMemcpyDtoD_v2_ptds(to: Address, from: Address, size: u64) => |call| memory::transfer(call, &[to, from], size);
+        => |call| transfer::linear(call, &[to], size);
+    cuMemcpy | cuMemcpy_ptds(to: Address, from: Address, size: u64) => |call| transfer::linear(call, &[to, from], size);
+    cuMemcpyHtoD_v2 | cuMemcpyHtoD_v2_ptds(to: Address, from: Address, size: u64) => |call| transfer::linear(call, &[to], size);
+    cuMemcpyDtoH_v2 | cuMemcpyDtoH_v2_ptds(to: Address, from: Address, size: u64) => |call| transfer::linear(call, &[from], size);
+    cuMemcpyDtoD_v2 | cuMemcpyDtoD_v2_ptds(to: Address, from: Address, size: u64) => |call| transfer::linear(call, &[to, from], size);
     cuMemcpyAsync | cuMemcpyAsync_ptsz | cuMemcpyDtoDAsync_v2 | cuMemcpyDtoDAsync_v2_ptsz(to: Address, from: Address, size: u64, stream: Handle)
-        => |call| memory::transfer(call, &[to, from], size);
+        => |call| transfer::linear(call, &[to, from], size);
     cuMemcpyHtoDAsync_v2 | cuMemcpyHtoDAsync_v2_ptsz | cuMemcpyDtoHAsync_v2 | cuMemcpyDtoHAsync_v2_ptsz(to: Address, from: Address, size: u64, stream: Handle)
-        => |call| memory::transfer(call, &[to, from], size);
+        => |call| transfer::linear(call, &[to, from], size);
+    cuMemsetD2D8_v2 | cuMemsetD2D8_v2_ptds(to: Address, pitch: u64, value: u8, width: u64, height: u64)
+        => |call| transfer::linear(call, &[to], span(width, height, pitch));
+    cuMemsetD2D8Async | cuMemsetD2D8Async_ptsz(to: Address, pitch: u64, value: u8, width: u64, height: u64, stream: Handle)
+        => |call| transfer::linear(call, &[to], span(width, height, pitch));
+    cuMemcpy2D_v2 | cuMemcpy2D_v2_ptds(copy: *const PlaneCopy) => |call| transfer::planes(call, copy.as_ref());
+    cuMemcpy2DUnaligned_v2 | cuMemcpy2DUnaligned_v2_ptds(copy: *const PlaneCopy) => |call| transfer::planes(call, copy.as_ref());
+    cuMemcpy2DAsync_v2 | cuMemcpy2DAsync_v2_ptsz(copy: *const PlaneCopy, stream: Handle)
+        => |call| transfer::planes(call, copy.as_ref());
+    cuMemcpy3D_v2 | cuMemcpy3D_v2_ptds(copy: *const VolumeCopy) => |call| transfer::volumes(call, copy.as_ref());
+    cuMemcpy3DAsync_v2 | cuMemcpy3DAsync_v2_ptsz(copy: *const VolumeCopy, stream: Handle)
+        => |call| transfer::volumes(call, copy.as_ref());
 
     // These only notice faults.
     cuCtxSynchronize_v2 | cuCtxSynchronize(context: Handle) => |call| call();

@@ -19,10 +19,14 @@ mod kernels;
 mod launch;
 mod loader;
 mod memory;
+mod nvtx;
 mod pool;
 #[allow(dead_code, reason = "the reading half is used by `sanalyze`")]
 mod protocol;
-
+mod reservoir;
 #[allow(dead_code, reason = "the reading half is used by `sanalyze`")]
 mod ring;
 mod spelling;
+mod transfer;
+mod usage;
+mod vacancies;

@@ -4,13 +4,12 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::cuda::{Address, AllocationNode, Device, Handle, INVALID_VALUE, Node, SUCCESS, Status};
+use crate::cuda::{Address, AllocationNode, DEVICES, Device, Handle, Node, SUCCESS, Status};
 use crate::protocol::{Action, Entry, Memory};
 use crate::{backtrace, driver, fault, journal, kernels};
 
 /// For memory that outlives its context.
 pub const NO_OWNER: Handle = 0;
-const DEVICES: usize = 256;
 
 static PRIMARY_CONTEXTS: [AtomicU64; DEVICES] = [const { AtomicU64::new(0) }; DEVICES];
 
@@ -78,15 +77,8 @@ pub fn free(call: impl FnOnce() -> Status, action: Action, address: Address, siz
     status
 }
 
-/// The sanitizer does not say which range a failed copy or fill was given.
-pub fn transfer(call: impl FnOnce() -> Status, addresses: &[Address], size: u64) -> Status {
-    let status = call();
-    if status == INVALID_VALUE {
-        addresses
-            .iter()
-            .for_each(|&address| append(journal::now(), Action::Refuse, address, size, 0));
-    }
-    status
+pub fn refused(address: Address, size: u64) {
+    append(journal::now(), Action::Refuse, address, size, 0);
 }
 
 pub fn free_owned(call: impl FnOnce() -> Status, owners: &[Handle]) -> Status {

@@ -5,20 +5,33 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
+use crate::caller::{self, Allocator};
 use crate::captures::{self, Captures, Graphs};
-use crate::cuda::{self, Address, SUCCESS, Status};
-use crate::protocol::{Action, Note, QUEUED_FREE_NOTE, SIDE_STREAM_NOTE};
-use crate::{caller, driver, journal, memory};
+use crate::cuda::{self, Address, OUT_OF_MEMORY, SUCCESS, Status};
+use crate::protocol::{Action, Note, QUEUED_FREE_NOTE, RESERVOIR_VARIABLE, SIDE_STREAM_NOTE};
+use crate::usage::Usage;
+use crate::{driver, journal, memory, reservoir};
 
-/// Each with the graphs in whose capture it was allocated or freed.
-struct Blocks {
-    live: BTreeMap<Address, Graphs>,
-    /// Freed by the framework, but a graph may still use them.
-    held: Vec<(Address, Graphs)>,
+struct Block {
+    address: Address,
+    size: u64,
+    is_from_reservoir: bool,
+    /// Where it is counted.
+    usage: Option<&'static Usage>,
+    /// Those in whose capture it was allocated or freed.
+    graphs: Graphs,
 }
 
+struct Blocks {
+    live: BTreeMap<Address, Block>,
+    /// Freed by the framework, but a graph may still use them.
+    held: Vec<Block>,
+}
+
+static HAS_RESERVOIR: LazyLock<bool> =
+    LazyLock::new(|| std::env::var_os(RESERVOIR_VARIABLE).is_some());
 static BLOCKS: Mutex<Blocks> = Mutex::new(Blocks { live: BTreeMap::new(), held: Vec::new() });
 /// The process that has blocks. A child of it may have inherited the lock while that was taken.
 static OWNER: AtomicU32 = AtomicU32::new(0);
@@ -27,23 +40,38 @@ fn blocks() -> MutexGuard<'static, Blocks> {
     BLOCKS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+fn has_blocks() -> bool {
+    OWNER.load(Ordering::Acquire) == journal::process()
+}
+
 /// Stands in for `cuMemAlloc`.
 ///
 /// # Safety
 /// `out` must be where `call` puts the address.
-pub unsafe fn allocate(call: impl FnOnce() -> Status, out: *const Address) -> Status {
-    if !caller::is_allocator() {
-        return call();
+pub unsafe fn allocate(call: impl FnOnce() -> Status, out: *mut Address, size: u64) -> Status {
+    let Some(allocator) = caller::allocator().filter(|_| size > 0) else { return call() };
+    let is_pytorch = allocator == Allocator::PyTorch;
+    let usage = is_pytorch.then(driver::current_device).and_then(Usage::of);
+    if usage.is_some_and(|usage| !usage.allows(size)) {
+        return OUT_OF_MEMORY;
     }
     let captures = captures::hold_still();
     release_unused(&captures);
-    let status = driver::despite_captures(call);
-    // SAFETY: the caller's promise.
-    if let Some(&address @ 1..) = unsafe { out.as_ref() }
-        && status == SUCCESS
-    {
+    let served = (is_pytorch && *HAS_RESERVOIR && captures.is_empty())
+        .then(|| reservoir::take(size))
+        .flatten();
+    let status = if served.is_some() { SUCCESS } else { driver::despite_captures(call) };
+    if status == SUCCESS {
+        // SAFETY: the caller's promise.
+        let out = unsafe { &mut *out };
+        *out = served.unwrap_or(*out);
+        usage.inspect(|usage| usage.add(size));
         OWNER.store(journal::process(), Ordering::Release);
-        blocks().live.insert(address, captures.graphs());
+        let (address, is_from_reservoir) = (*out, served.is_some());
+        blocks().live.insert(
+            address,
+            Block { address, size, is_from_reservoir, usage, graphs: captures.graphs() },
+        );
     }
     status
 }
@@ -62,7 +90,7 @@ pub unsafe fn allocate_in_stream(
         return call();
     }
     // SAFETY: the caller's promise.
-    unsafe { allocate(|| driver::allocate(out, size), out) }
+    unsafe { allocate(|| driver::allocate(out, size), out, size) }
 }
 
 /// Stands in for `cuMemFree` and `cuMemFreeAsync`.
@@ -70,8 +98,7 @@ pub unsafe fn allocate_in_stream(
 /// A framework frees in destructors, where an error aborts the process. A free of a live block
 /// fails only after a kernel's fault, which the next call reports as well.
 pub fn free(call: impl FnOnce() -> Status, action: Action, address: Address) -> Status {
-    let has_blocks = OWNER.load(Ordering::Acquire) == journal::process();
-    let Some(mut graphs) = has_blocks.then(|| blocks().live.remove(&address)).flatten() else {
+    let Some(mut block) = has_blocks().then(|| blocks().live.remove(&address)).flatten() else {
         static IS_NOTED: AtomicBool = AtomicBool::new(false);
         if action == Action::QueueFree {
             note_once(&IS_NOTED, QUEUED_FREE_NOTE);
@@ -81,11 +108,12 @@ pub fn free(call: impl FnOnce() -> Status, action: Action, address: Address) -> 
     };
     let captures = captures::hold_still();
     release_unused(&captures);
-    graphs.extend(captures.graphs());
-    if graphs.exist() {
-        blocks().held.push((address, graphs));
+    block.usage.inspect(|usage| usage.remove(block.size));
+    block.graphs.extend(captures.graphs());
+    if block.graphs.exist() {
+        blocks().held.push(block);
     } else {
-        release(address);
+        release(&block);
     }
     SUCCESS
 }
@@ -93,24 +121,40 @@ pub fn free(call: impl FnOnce() -> Status, action: Action, address: Address) -> 
 /// Frees the blocks whose graphs are gone. A free waits for the device, which would break a capture.
 fn release_unused(captures: &Captures) {
     if captures.is_empty() && captures::has_any_graph_ended() {
-        let unused: Vec<_> = blocks().held.extract_if(.., |(_, graphs)| !graphs.exist()).collect();
-        unused.into_iter().for_each(|(address, _)| release(address));
+        let unused: Vec<_> = blocks().held.extract_if(.., |block| !block.graphs.exist()).collect();
+        unused.iter().for_each(release);
     }
 }
 
-fn release(address: Address) {
-    memory::free(|| driver::free(address), Action::Free, address, 0);
+fn release(&Block { address, is_from_reservoir, .. }: &Block) {
+    let call = || {
+        if is_from_reservoir { reservoir::give_back(address) } else { driver::free(address) }
+    };
+    memory::free(call, Action::Free, address, 0);
 }
 
-/// Before the program asks how much memory is free.
-pub fn shrink() {
-    if OWNER.load(Ordering::Acquire) == journal::process() {
-        release_unused(&captures::hold_still());
+/// Before the program asks how much memory is free, and when Python empties the cache.
+#[unsafe(export_name = "sanalyze_shrink")]
+pub extern "C" fn shrink() {
+    if has_blocks() {
+        let captures = captures::hold_still();
+        release_unused(&captures);
+        if captures.is_empty() {
+            reservoir::shrink();
+        }
     }
+}
+
+/// Whether a copy or fill leaves its block, where the driver cannot see that.
+pub fn is_stray(address: Address, size: u64) -> bool {
+    has_blocks() && reservoir::is_stray(address, size)
 }
 
 pub fn created_stream() {
     static IS_NOTED: AtomicBool = AtomicBool::new(false);
+    if *HAS_RESERVOIR && !caller::joins_its_streams() {
+        reservoir::expect_side_stream();
+    }
     if caller::is_allocator() {
         note_once(&IS_NOTED, SIDE_STREAM_NOTE);
     }

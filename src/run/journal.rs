@@ -10,7 +10,7 @@ use super::launches::Launches;
 use super::notes::Topic;
 use super::pools::Reported;
 use super::symbolizer::Symbolizer;
-use crate::recorder::protocol::{Header, Kernel, Note, StackFrame};
+use crate::recorder::protocol::{Entry, Header, Kernel, Note, StackFrame};
 
 /// A finished journal's lines. One with gaps is refused: it would prove that buffers never existed.
 pub fn open_journal(path: &Path) -> Result<File, String> {
@@ -60,6 +60,7 @@ pub fn copy_journal(
                 Err(_) => {}
             }
         } else {
+            Entry::parse(text).into_iter().for_each(|entry| pools.add(entry));
             out.write_all(written)?;
         }
         Ok(true)

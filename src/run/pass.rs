@@ -199,7 +199,11 @@ impl Runner<'_> {
         let sanitizer = self.sanitizer.as_ref().expect("it was found for each tool that has one");
         let mut command =
             sanitizer.command(tool, raw_log, &self.options, &wanted, self.recorder.as_ref().ok());
-        self.pools.switch(tool, &mut command);
+        self.pools.switch(
+            tool,
+            sanitizer.checks_described_blocks(tool, &self.options),
+            &mut command,
+        );
         // Of two values for one flag the later wins, so the user's does.
         for (variable, flag) in LIBRARIES.iter().filter_map(|library| library.flag_for_sanitizer) {
             let users = env::var(variable).unwrap_or_default();

@@ -10,13 +10,17 @@ use itertools::Itertools;
 use super::job::Job;
 use super::python;
 use super::symbolizer::Symbolizer;
-use crate::model::library::{Control, LIBRARIES, Setting};
-use crate::model::{Library, Text, Tool};
-use crate::recorder::protocol::ALLOCATORS_VARIABLE;
+use crate::model::library::{Control, LIBRARIES, Pool, Setting};
+use crate::model::{Library, StackId, Text, Tool};
+use crate::recorder::protocol::{ALLOCATORS_VARIABLE, Action, Entry, Memory, RESERVOIR_VARIABLE};
 
 /// With `all`, a graph on a stream that is younger than a buffer is falsely said to use it before it
 /// is allocated, and that ends the program.
 const TRACK_FREES: (&str, &str) = ("--track-stream-ordered-races", "use-after-free");
+const SMALLEST_POOL: u64 = 1 << 20;
+/// Frameworks read single numbers through pinned memory, which no kernel is given.
+const LARGEST_SCALAR: u64 = 16;
+const UNSEEN: &str = "overruns and stale pointers inside its blocks went unseen";
 const SUGGESTION: &str =
     "To find memory that one stream frees while another uses it, run with --tool streamcheck.";
 
@@ -29,6 +33,24 @@ pub struct Reported {
     pub switched_on: BTreeSet<Text>,
     pub has_side_stream: bool,
     pub frees_in_streams: bool,
+    /// The size and stack of the largest allocation, which is a pool's if any is.
+    largest_on_device: Option<(u64, StackId)>,
+    pinning_stacks: BTreeSet<StackId>,
+}
+
+impl Reported {
+    pub fn add(&mut self, entry: Entry) {
+        let Some(stack) = StackId::new(entry.stack) else { return };
+        match entry.action {
+            Action::Allocate(Memory::Device) if entry.size >= SMALLEST_POOL => {
+                self.largest_on_device = self.largest_on_device.max(Some((entry.size, stack)));
+            }
+            Action::Allocate(Memory::Pinned) if entry.size > LARGEST_SCALAR => {
+                _ = self.pinning_stacks.insert(stack)
+            }
+            _ => {}
+        }
+    }
 }
 
 pub struct Pools {
@@ -53,7 +75,7 @@ impl Pools {
             .then_some(TRACK_FREES)
     }
 
-    pub fn switch(&self, tool: Tool, command: &mut Command) {
+    pub fn switch(&self, tool: Tool, may_use_slabs: bool, command: &mut Command) {
         let mut allocators = Vec::new();
         for (_, control) in controls().filter(|_| !self.keep && tool.checks_memory()) {
             if is_users_choice(control) {
@@ -68,6 +90,12 @@ impl Pools {
             }
         }
         command.env(ALLOCATORS_VARIABLE, allocators.join(" "));
+        // Only in Python is it seen when a program empties its cache.
+        if may_use_slabs && self.is_python {
+            command.env(RESERVOIR_VARIABLE, "1");
+        } else {
+            command.env_remove(RESERVOIR_VARIABLE);
+        }
     }
 
     /// Whether streamcheck would differ from the passes so far.
@@ -92,27 +120,44 @@ impl Pools {
         off.map(|(library, _)| Text::new(library.tag)).collect()
     }
 
-    pub fn notes(&self, tools: &[Tool], seen: &Symbolizer<'_>) -> Vec<Text> {
-        let mut notes = Vec::new();
-        for (library, control) in
-            used(seen).filter(|_| tools.iter().any(|tool| tool.checks_memory()))
-        {
-            if let Some(why) = self.why_on(library, control) {
-                notes.push(
-                    format!(
-                        "{library}'s pool was on ({why}), so overruns and stale pointers inside \
-                         its blocks went unseen."
-                    )
-                    .into(),
-                );
-            }
-        }
+    pub fn notes(&self, tools: &[Tool], seen: &mut Symbolizer<'_>) -> Vec<Text> {
+        let checks_memory = tools.iter().any(|tool| tool.checks_memory());
+        let mut notes = if checks_memory { self.left_on(seen) } else { Vec::new() };
         if tools.contains(&Tool::Memcheck) && !tools.contains(&Tool::Streamcheck) {
             if self.reported.has_side_stream {
                 notes.push(format!("The program uses several streams. {SUGGESTION}").into());
             } else if self.has_untracked_frees(seen) {
                 notes.push(format!("The program calls cudaFreeAsync. {SUGGESTION}").into());
             }
+        }
+        notes
+    }
+
+    fn left_on(&self, seen: &mut Symbolizer<'_>) -> Vec<Text> {
+        let mut notes = Vec::new();
+        for (library, control) in used(seen) {
+            if let Some(why) = self.why_on(library, control) {
+                notes.push(format!("{library}'s pool was on ({why}), so {UNSEEN}.").into());
+            }
+        }
+        if let Some(library) =
+            self.reported.largest_on_device.and_then(|(_, stack)| seen.calling_library(stack))
+            && let Some(Pool { switch, control: None, .. }) = library.pool
+        {
+            let note = format!(
+                "{library} allocated memory. If it used a pool, {UNSEEN}: switch that off with {switch}."
+            );
+            notes.push(note.into());
+        }
+        let pinners = self
+            .reported
+            .pinning_stacks
+            .iter()
+            .filter_map(|&stack| seen.calling_module(stack)?.library());
+        for library in
+            pinners.filter(|library| library.pool.is_some()).unique_by(|library| library.tag)
+        {
+            notes.push(format!("{library}'s pool of pinned memory was on, so {UNSEEN}.").into());
         }
         notes
     }

@@ -32,6 +32,11 @@ const MEMCHECK_DEFAULTS: [(&str, &str); 1] = [("--padding", "32")];
 pub const GO_ON_AFTER_FAULTS: (&str, &str) = ("--destroy-on-device-error", "kernel");
 /// The first release that lets go of the Python frames in its backtraces.
 const FREES_PYTHON_FRAMES: [u32; 3] = [2025, 4, 1];
+/// The first release that is known to check the blocks that the recorder describes.
+const CHECKS_DESCRIBED_BLOCKS: [u32; 3] = [2025, 3, 0];
+/// Options that are meant for allocations of the driver's own.
+const FOR_WHOLE_ALLOCATIONS: [&str; 4] =
+    ["--nvtx", "--leak-check", "--padding", "--track-stream-ordered-races"];
 /// Options that would take the log or the exit status away, and what to use instead.
 const RESERVED: [(&str, &str); 7] = [
     ("--tool", "use `sanalyze run --tool`"),
@@ -110,10 +115,19 @@ impl Sanitizer {
         self.help.split_whitespace().any(|word| word == option)
     }
 
+    fn release(&self) -> Vec<u32> {
+        self.version.split('.').map_while(|number| number.parse().ok()).collect()
+    }
+
     fn leaks_python_frames(&self) -> bool {
-        let numbers =
-            self.version.split('.').map_while(|number| number.parse::<u32>().ok()).collect_vec();
-        !numbers.is_empty() && numbers[..] < FREES_PYTHON_FRAMES[..]
+        let release = self.release();
+        !release.is_empty() && release[..] < FREES_PYTHON_FRAMES[..]
+    }
+
+    pub fn checks_described_blocks(&self, tool: Tool, user: &UserOptions<'_>) -> bool {
+        tool == Tool::Memcheck
+            && self.release()[..] >= CHECKS_DESCRIBED_BLOCKS[..]
+            && !FOR_WHOLE_ALLOCATIONS.iter().any(|option| user.has(option))
     }
 
     /// The program and its arguments come next.

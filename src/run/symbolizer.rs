@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::iter;
 
 use addr2line::Loader;
 use foldhash::HashMap;
@@ -10,7 +11,7 @@ use memmap2::Mmap;
 use object::{Object, ObjectSymbol};
 
 use super::library;
-use crate::model::{Call, Frame, Owners, StackId, Stacks, Text};
+use crate::model::{Call, Frame, Library, Owners, StackId, Stacks, Text};
 use crate::recorder::protocol::{Site, StackFrame};
 
 /// More than the recorder takes. It ends a circle in a journal that the program has overwritten.
@@ -18,7 +19,7 @@ const LONGEST_CHAIN: usize = 1024;
 /// Modules such as `ctypes` often come with debug information, whose lines would pass for the user's.
 const PYTHONS_OWN_MODULES: &str = "/lib-dynload/";
 
-/// Only the stacks that a finding asks for are looked up, so a clean run loads no debug information.
+/// Stacks are looked up only when they are asked for, since debug information is slow to load.
 pub struct Symbolizer<'a> {
     owners: &'a dyn Owners,
     nodes: HashMap<StackId, Node>,
@@ -76,6 +77,27 @@ impl<'a> Symbolizer<'a> {
     /// Whether any call came through a module with this in its path.
     pub fn has_module(&self, part: &str) -> bool {
         self.modules.keys().any(|path| path.contains(part))
+    }
+
+    /// The library that made a call. One that is all headers takes symbols to find.
+    pub fn calling_library(&mut self, id: StackId) -> Option<&'static Library> {
+        self.calling_module(id)?.library().or_else(|| {
+            self.frames(id).iter().take_while(|frame| !frame.is_users()).find_map(Frame::library)
+        })
+    }
+
+    /// The innermost past the recorder and CUDA.
+    pub fn calling_module(&self, id: StackId) -> Option<Frame> {
+        let nodes = iter::successors(self.nodes.get(&id), |node| match node.code {
+            Code::Stack(inner) => self.nodes.get(&inner),
+            _ => self.nodes.get(&node.caller?),
+        });
+        let paths = nodes.take(LONGEST_CHAIN).filter_map(|node| match node.code {
+            Code::Native { module, .. } => Some(self.modules.get_index(module)?.0),
+            _ => None,
+        });
+        let others = paths.filter(|path| !path.ends_with(library::FILE_NAME));
+        others.map(|path| any_frame_in(path)).find(|frame| !frame.is_system())
     }
 
     /// The user's innermost line, and those above it.
