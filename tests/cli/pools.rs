@@ -12,6 +12,7 @@ use crate::support::*;
 /// The recorder knows an allocator by its path.
 const TORCH: &str = "libc10_cuda";
 const JAX: &str = "xla_cuda_plugin";
+const RMM: &str = "librmm";
 const PLAIN: &str = "plain";
 const SANITIZER_LIBRARY: &str = "libsanitizer-collection.so";
 const OTHER_LIBRARY: &str = "libprofiler.so";
@@ -27,9 +28,10 @@ static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
         "stand-ins/pools.c",
         &["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", "libcuda.so.1"],
     );
-    for name in [TORCH, JAX, PLAIN] {
+    for name in [TORCH, JAX, RMM, PLAIN] {
         compile("stand-ins/framework.c", &["libcuda.so.1", "-o", name]);
     }
+    compile("stand-ins/framework.c", &["-shared", "-fPIC", "libcuda.so.1", "-o", "libc10_cuda.so"]);
     for name in [SANITIZER_LIBRARY, OTHER_LIBRARY] {
         compile("stand-ins/backtraces.c", &["-shared", "-fPIC", "-o", name]);
     }
@@ -112,6 +114,9 @@ fn only_a_pool_that_was_used_and_on_is_named() {
         (format!("--keep-pools {PLAIN} new"), &[], ""),
         (format!("--keep-pools --tool=racecheck {TORCH} new"), &[], ""),
         (format!("--keep-pools {TORCH} new"), &[], "PyTorch's pool was on (--keep-pools)"),
+        (format!("{TORCH} pin=8"), &[], ""),
+        (format!("{PLAIN} pin=4096 new=2000000"), &[], ""),
+        (format!("{TORCH} pin=4096"), &[], "PyTorch's pool of pinned memory was on"),
         (
             format!("{JAX} new"),
             &jax_on,
@@ -213,4 +218,83 @@ fn only_a_sanitizer_that_leaks_python_frames_is_made_to_borrow_them() {
         let line = format!("python3 {} {library}", fixture("stand-ins/frames.py"));
         assert_eq!(calls(&line, &[("STAND_IN_VERSION", version)]), expected, "{version} {library}");
     }
+}
+
+#[test]
+fn rmm_is_named_since_its_pool_cannot_be_switched_off() {
+    assert!(notes(&run(&format!("{RMM} new=2000000"), &[])).contains("cuda_memory_resource"));
+}
+
+/// With the stand-in driver as the sanitizer's NVTX library, in a program that counts as Python.
+fn calls_with_slabs(options: &str, version: &str, script: &str) -> String {
+    let variables = [("NVTX_INJECTION64_PATH", "libcuda.so.1"), ("STAND_IN_VERSION", version)];
+    let script = script.replace(' ', "\t");
+    calls(&format!("{options} sh -c {TORCH}\t{script} train.py"), &variables)
+}
+
+#[test]
+fn pytorchs_blocks_are_cut_from_slabs_and_described() {
+    for (script, expected) in [
+        ("new=512 -1 new", "block 513+512, no-block 1, block 1+40"),
+        (
+            "new=512 new -513 -1 new=1200",
+            "block 513+512, block 1537+40, no-block 513, no-block 1, block 1+1200",
+        ),
+        ("info -1 info", "no-block 1, no-heap 1, free 1"),
+        ("stream -1", "wait, no-block 1"),
+        ("-1 stream new", "no-block 1, wait, block 1+40"),
+        ("fill=9+32 fill=9+33 -1 fill=1+1", "fill 9, error 1, no-block 1, error 1"),
+        ("rows=3 rows=4", "copy, error 1"),
+        (
+            "begin new -1 end destroy info",
+            "allocate 33554433, destroy, no-block 1, no-heap 1, free 1",
+        ),
+    ] {
+        assert_eq!(
+            calls_with_slabs("--tool=memcheck", "2025.3.1", &format!("new {script}")),
+            format!("allocate 1, heap 1, block 1+40, {expected}"),
+        );
+    }
+}
+
+#[test]
+fn blocks_are_allocations_where_the_sanitizer_may_need_that() {
+    for (options, version) in [
+        ("--tool=initcheck", "2025.3.1"),
+        ("-X--leak-check\tfull", "2025.3.1"),
+        ("--tool=memcheck", "2024.1.0"),
+    ] {
+        assert_eq!(calls_with_slabs(options, version, "new -1"), "allocate 1, free 1", "{options}");
+    }
+}
+
+fn with_stand_in_torch(program: &str) -> String {
+    let sandbox = Sandbox::new();
+    sandbox.write("torch.py", std::fs::read(fixture("stand-ins/torch.py")).unwrap());
+    sandbox.write("train.py", format!("import torch\n{program}"));
+    run_in(&sandbox, "python3 -u train.py", &[]).stderr.lines().join(", ")
+}
+
+#[test]
+fn pytorch_still_counts_and_limits_its_memory() {
+    let program =
+        "show = lambda: print(*torch._C._cuda_memoryStats(0)['allocated_bytes']['all'].values())
+torch.call('new', 'new=513', '-2'); show()
+torch._C._cuda_resetPeakMemoryStats(0); show()
+torch._C._cuda_setMemoryFraction(0.5, 0); torch.call('new=513', 'new=512')";
+    assert_eq!(
+        with_stand_in_torch(program),
+        "allocate 1, allocate 2, free 2, 512 1536 1536 1024, 512 512 1536 1024, error 2, allocate 3"
+    );
+}
+
+#[test]
+fn pytorch_still_raises_its_own_error_when_out_of_memory() {
+    let program = "for text in ['out of memory', 'invalid argument']:
+    error = torch.AcceleratorError('CUDA error: ' + text)
+    print(isinstance(error, torch.OutOfMemoryError), error)";
+    assert_eq!(
+        with_stand_in_torch(program),
+        "True CUDA out of memory., False CUDA error: invalid argument"
+    );
 }

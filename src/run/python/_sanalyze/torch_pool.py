@@ -1,0 +1,96 @@
+"""What a program may expect of PyTorch's pool, while `run` has that switched off."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+from typing import Any, Callable
+
+FIELDS = ("current", "peak", "allocated", "freed")
+# The statistics of PyTorch's that each of the recorder's stands for.
+NAMES = (
+    ("allocation", "active", "segment"),
+    ("allocated_bytes", "active_bytes", "reserved_bytes"),
+    ("requested_bytes",),
+)
+DEVICES = 256
+
+
+class _Statistic(ctypes.Structure):
+    _fields_ = tuple((field, ctypes.c_uint64) for field in FIELDS)
+
+
+class _Usage(ctypes.Structure):
+    """As in `recorder/usage.rs`."""
+
+    _fields_ = (("statistics", _Statistic * len(NAMES)), ("limit", ctypes.c_uint64))
+
+
+def install(torch: Any) -> None:
+    recorder = ctypes.CDLL(None)
+    usages = (_Usage * DEVICES).in_dll(recorder, "sanalyze_usage")
+
+    def add_statistics(stats: Any, device: int) -> None:
+        for statistic, names in zip(usages[device].statistics, NAMES):
+            for name in stats.keys() & names:
+                for field in FIELDS:
+                    stats[name]["all"][field] += getattr(statistic, field)
+
+    def reset_peaks(_result: None, device: int) -> None:
+        for statistic in usages[device].statistics:
+            statistic.peak = statistic.current
+
+    def reset_totals(_result: None, device: int) -> None:
+        for statistic in usages[device].statistics:
+            statistic.allocated = statistic.freed = 0
+
+    def set_limit(_result: None, fraction: float, device: int) -> None:
+        total = torch.cuda.get_device_properties(device).total_memory
+        usages[device].limit = max(1, int(fraction * total))
+
+    def shrink(_result: None) -> None:
+        recorder.sanalyze_shrink()
+
+    follow = functools.partial(_follow, torch._C)
+    follow(add_statistics, "_cuda_memoryStats", "_accelerator_getDeviceStats")
+    follow(reset_peaks, "_cuda_resetPeakMemoryStats", "_accelerator_resetPeakStats")
+    follow(reset_totals, "_cuda_resetAccumulatedMemoryStats", "_accelerator_resetAccumulatedStats")
+    follow(set_limit, "_cuda_setMemoryFraction")
+    follow(shrink, "_cuda_emptyCache", "_accelerator_emptyCache")
+    _raise_out_of_memory(torch)
+
+
+def _follow(module: Any, action: Callable[..., None], *names: str) -> None:
+    """Has `action` called after each of these functions, with its result and its arguments."""
+
+    def call(function: Callable[..., Any], *arguments: Any) -> Any:
+        result = function(*arguments)
+        action(result, *arguments)
+        return result
+
+    for name in vars(module).keys() & names:
+        setattr(module, name, functools.partial(call, getattr(module, name)))
+
+
+def _raise_out_of_memory(torch: Any) -> None:
+    """Without its pool, PyTorch reports a lack of memory as it does any failed call."""
+    message = "CUDA out of memory."
+
+    def initialize(error: BaseException, *_arguments: Any) -> None:
+        BaseException.__init__(error, message)
+
+    out_of_memory = type(
+        "OutOfMemoryError",
+        (torch.OutOfMemoryError, torch.AcceleratorError),
+        {
+            "__module__": "torch",
+            "__init__": initialize,
+            "__reduce__": lambda error: (torch.OutOfMemoryError, error.args),
+        },
+    )
+
+    def create(kind: type, *arguments: Any) -> Any:
+        is_lack = arguments and str(arguments[0]).startswith("CUDA error: out of memory")
+        return RuntimeError.__new__(out_of_memory if is_lack else kind, *arguments)
+
+    torch.AcceleratorError.__new__ = create
