@@ -143,20 +143,22 @@ fn memory_behind_a_handle_is_released_by_its_library() {
 
 #[test]
 fn a_suppression_file_is_no_report() {
-    let file = |function: &str| {
+    let file = |function: &str, address: &str| {
         format!(
             "<?xml version=\"1.0\"?>\n<!-- {} -->\n<ComputeSanitizerOutput><record>\
-             <kind>InitcheckApiError</kind><hostStack><frame><func>{function}</func></frame>\
-             </hostStack></record></ComputeSanitizerOutput>",
+             <kind>InitcheckApiError</kind><what><text>Host API uninitialized memory access</text></what>\
+             <hostStack><frame><func>{function}</func>{address}</frame></hostStack>\
+             </record></ComputeSanitizerOutput>",
             "A long licence. ".repeat(40)
         )
     };
     let sandbox = Sandbox::new();
     sandbox
-        .write("logs/known.xml", file("thrust::.*"))
+        .write("logs/known.xml", file("thrust::.*", "<pc>0x10</pc>"))
+        .write("logs/trimmed.xml", file("copy", ""))
         .write("logs/a.log", overrun("k", "k.cu", 1));
     sandbox.run(&["logs/known.xml"], "").assert_error(&["suppression file", "--suppressions"]);
     assert_eq!(each(&sandbox.json(&["logs"], ""), "cause"), ["out-of-bounds"]);
-    sandbox.write("suppression.xml", file("non_max_suppression"));
+    sandbox.write("suppression.xml", file("non_max_suppression", "<pc>0x10</pc>"));
     assert_eq!(each(&sandbox.json(&["suppression.xml"], ""), "cause"), ["uninitialized-read"]);
 }
