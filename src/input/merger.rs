@@ -150,11 +150,15 @@ impl Merger {
     }
 
     fn merge_results(&mut self) {
-        let results = take(&mut self.results);
+        let mut results = take(&mut self.results);
         let tallies = results.iter().map(|(_, part)| Tally::of(part)).enumerate();
         let mut restated = HashSet::default();
         for (index, tally) in tallies.sorted_by_cached_key(|(_, tally)| tally.size()) {
-            if tally.restates(&self.tallies) {
+            if self.tallies.iter().any(|other| tally.is_other_form_of(other)) {
+                restated.insert(index);
+                let problems = &mut results[index].1.batch.digest.problems;
+                problems.retain(|problem| problem.kind != ProblemKind::EndingUnknown);
+            } else if tally.restates(&self.tallies) {
                 restated.insert(index);
             } else {
                 self.tallies.push(tally);

@@ -1,5 +1,6 @@
 //! Recognises a result that only restates the inputs beside it, such as the merge of its shards.
 
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
@@ -19,6 +20,9 @@ pub struct Tally {
     reports: HashMap<FindingId, u64>,
     /// Hashes of each finding with the name of each log that it was seen in.
     origins: HashSet<u64>,
+    /// The names of those logs without their endings, and whether all are XML.
+    stems: BTreeSet<String>,
+    is_from_xml: bool,
     /// Two runs seldom share these.
     addresses: HashSet<u64>,
 }
@@ -26,6 +30,7 @@ pub struct Tally {
 impl Tally {
     pub fn of(part: &Part) -> Self {
         let digest = &part.batch.digest;
+        let logs = || digest.groups.values().flat_map(|group| group.seen_in.inputs.iter());
         let mut tally = Self {
             input: part.input.clone(),
             series: name::series(&part.input),
@@ -34,6 +39,8 @@ impl Tally {
             not_printed: digest.counts.not_printed,
             reports: HashMap::default(),
             origins: HashSet::default(),
+            stems: logs().map(|log| name::stem(log)).collect(),
+            is_from_xml: logs().all(|log| log.contains(".xml")),
             addresses: HashSet::default(),
         };
         for (&id, group) in &digest.groups {
@@ -45,9 +52,17 @@ impl Tally {
         tally
     }
 
-    /// A merge is no smaller than any of its shards.
-    pub fn size(&self) -> (u64, u64, bool) {
-        (total(self.reports.values().copied()), self.runs, name::suggests_merge(&self.input))
+    /// A merge is no smaller than any of its shards, and text says more than XML.
+    pub fn size(&self) -> (u64, u64, bool, bool) {
+        let reports = total(self.reports.values().copied());
+        (reports, self.runs, name::suggests_merge(&self.input), self.is_from_xml)
+    }
+
+    /// Whether one is of a run's text, and the other of its XML.
+    pub fn is_other_form_of(&self, other: &Self) -> bool {
+        self.is_from_xml != other.is_from_xml
+            && self.stems == other.stems
+            && self.reports == other.reports
     }
 
     /// Whether the others in its folder add up to exactly this. Numbered files are all shards.

@@ -325,3 +325,19 @@ fn an_unpacked_archive_is_private_and_is_removed_on_a_signal() {
     .unwrap();
     assert_eq!((child.wait().unwrap().code(), directories().len()), (None, 0));
 }
+
+#[test]
+fn results_of_one_runs_text_and_xml_count_once() {
+    let sandbox = Sandbox::new();
+    for (name, form) in [("a.log", "log"), ("a.xml", "xml"), ("b.xml", "xml")] {
+        sandbox.write(name, log(&format!("2026.4/oob_off_by_one.{form}")));
+        sandbox.write(&format!("{name}.json"), sandbox.run(&["--format=json", name], "").stdout);
+    }
+    let once = sandbox.json(&["a.log"], "");
+    for inputs in
+        [["a.log.json", "a.xml.json"], ["a.xml.json", "a.log.json"], ["a.log", "a.xml.json"]]
+    {
+        assert_eq!(substance(&sandbox.json(&inputs, "")), substance(&once), "{inputs:?}");
+    }
+    assert_eq!(sandbox.json(&["a.log.json", "b.xml.json"], "")["runs"], 2);
+}
