@@ -53,9 +53,9 @@ impl Tally {
     }
 
     /// A merge is no smaller than any of its shards, and text says more than XML.
-    pub fn size(&self) -> (u64, u64, bool, bool) {
+    pub fn size(&self) -> (u64, bool, u64, bool) {
         let reports = total(self.reports.values().copied());
-        (reports, self.runs, name::suggests_merge(&self.input), self.is_from_xml)
+        (reports, self.is_from_xml, self.runs, name::suggests_merge(&self.input))
     }
 
     /// Whether one is of a run's text, and the other of its XML.

@@ -339,5 +339,5 @@ fn results_of_one_runs_text_and_xml_count_once() {
     {
         assert_eq!(substance(&sandbox.json(&inputs, "")), substance(&once), "{inputs:?}");
     }
-    assert_eq!(sandbox.json(&["a.log.json", "b.xml.json"], "")["runs"], 2);
+    assert_eq!(sandbox.json(&["a.log.json", "b.xml.json"], "")["findings"][0]["reports"], 2);
 }
