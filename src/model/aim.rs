@@ -13,8 +13,6 @@ const NEAR_BYTES: u64 = 1 << 20;
 /// No buffer starts in the padding after another.
 const PADDING_BYTES: u64 = 512;
 const LARGEST_ELEMENT: u64 = 128;
-/// A multiple of one of these is too round an index to be chance. Buffers lie whole pages apart.
-const ROUND_INDICES: [u64; 2] = [100_000, 1 << 28];
 
 #[derive(Clone, Copy)]
 pub struct Aim<'a> {
@@ -45,7 +43,7 @@ pub enum Fit {
     },
     /// Past its end, by less than its size.
     Beyond,
-    /// Just after a pointer whose buffer is unknown, or a round number of elements from it.
+    /// Just after a pointer whose buffer is unknown.
     Offset,
     /// It is only the closest pointer below.
     Nearest,
@@ -62,7 +60,7 @@ impl<'a> Aim<'a> {
     ) -> Option<Self> {
         let low = touched.base;
         if launch.is_dumped {
-            return Self::without_allocations(launch, low, width);
+            return Self::without_allocations(launch, low);
         }
         let allocated = launch.pointers().filter_map(|(argument, pointer)| {
             let extent = pointer.allocation.extent;
@@ -131,18 +129,13 @@ impl<'a> Aim<'a> {
     }
 
     /// Only a null pointer is known to be in no allocation. Any other must be the one that fits.
-    fn without_allocations(launch: &'a Launch, low: Address, width: u64) -> Option<Self> {
+    fn without_allocations(launch: &'a Launch, low: Address) -> Option<Self> {
         let pointers = launch.arguments.iter().enumerate().flat_map(|(argument, given)| {
-            let element = given.element_size().unwrap_or(width).max(1);
-            given.likely_pointers().map(move |address| (argument, address, element))
+            given.likely_pointers().map(move |address| (argument, address))
         });
-        let fitting = pointers.filter(|&(_, address, element)| {
-            let distance = low.0.abs_diff(address.0);
-            let is_round = |round: &u64| distance % (round * element) == 0;
-            (address <= low && distance < NEAR_BYTES)
-                || (address.0 != 0 && ROUND_INDICES.iter().any(is_round))
-        });
-        let (argument, address, _) = fitting.exactly_one().ok()?;
+        let fitting =
+            pointers.filter(|&(_, address)| address <= low && low.0 - address.0 < NEAR_BYTES);
+        let (argument, address) = fitting.exactly_one().ok()?;
         let is_null = address.0 < Address::FIRST_MAPPING && low.0 < Address::FIRST_MAPPING;
         let fit = if is_null { Fit::Unallocated } else { Fit::Offset };
         Some(Self { launch, argument, address, pointer: None, fit, is_sure: is_null })

@@ -108,7 +108,8 @@ fn of_a_warp_only_the_lane_with_the_far_address_is_blamed() {
     assert_eq!([&finding["cause"], &finding["confidence"]], ["out-of-bounds", "possible"]);
     assert_eq!(finding["reports"], 1);
     assert_eq!(finding["observed"]["spans"][0]["thread"]["index"], json!([2, 0, 0]));
-    assert_eq!(finding["launch"]["arguments"][1]["accessed_offset"], 400_000_000);
+    // Without allocations, any buffer may lie between the argument and the address.
+    assert!(finding["launch"]["arguments"][1]["accessed_offset"].is_null());
 }
 
 #[test]
