@@ -17,9 +17,17 @@ use crate::recorder::ring::{DIGIT_FUNCTION, DIGITS, OWN_CALL_FUNCTION};
 const BANNER: &[u8] = b"========= COMPUTE-SANITIZER";
 const RECORD_END: &[u8] = b"=========";
 const SUMMARY: &[u8] = b"ERROR SUMMARY: ";
-/// The calls that the recorder makes until they fail. Some of their reports have no stack.
-const OWN_CALLS: [&str; 4] =
-    ["cuKernelGetName", "cuFuncGetName", "cuKernelGetParamInfo", "cuFuncGetParamInfo"];
+/// The calls that the recorder makes until they fail, and the driver's words for that. Some of their
+/// reports have no stack.
+const OWN_FAILURES: [&str; 7] = [
+    "cuKernelGetName",
+    "cuFuncGetName",
+    "cuKernelGetParamInfo",
+    "cuFuncGetParamInfo",
+    "outside of kernel parameter count",
+    "expected CUkernel and received CUfunction",
+    "Cannot pass CUkernel handle to this API",
+];
 
 /// Is told of a report's launch, and says when that was.
 type OnLaunch<'a> = &'a mut dyn FnMut(LaunchTag) -> Option<Moment>;
@@ -144,7 +152,7 @@ fn ends_record(line: &[u8]) -> bool {
 fn is_own_failure(record: &[u8]) -> bool {
     record.contains_str(OWN_CALL_FUNCTION)
         || (!record.contains_str("Host Frame")
-            && OWN_CALLS.iter().any(|call| record.contains_str(call)))
+            && OWN_FAILURES.iter().any(|words| record.contains_str(words)))
 }
 
 /// A frame's module may have a line of its own.
