@@ -47,6 +47,8 @@ const SYSTEM_MODULES: &[&str] = &[
     "ntdll",
     "KERNEL32",
 ];
+/// The code that `sanalyze run` adds to Python.
+const OWN_PYTHON: &str = "/_sanalyze/";
 const SYSTEM_FOLDERS: &[&str] = &[
     "/usr/local/cuda",
     "/usr/include/",
@@ -58,6 +60,7 @@ const SYSTEM_FOLDERS: &[&str] = &[
     "/site-packages/",
     "/dist-packages/",
     "/lib/python3",
+    OWN_PYTHON,
     "/.julia/packages/",
     "/share/julia/",
     "/.cargo/registry/",
@@ -190,7 +193,7 @@ impl Frame {
             || self.is_cuda_call()
             || starts_with_any(&self.function, &["libcudart_static_", "__libc_", "__sanalyze_"])
             || THREAD_STARTS.contains(&&*self.function)
-            || self.file.as_ref().is_some_and(|file| file.contains("/_sanalyze/"))
+            || self.file.as_ref().is_some_and(|file| file.contains(OWN_PYTHON))
     }
 
     fn looks_like_users(&self, name: &str, library: Option<&Library>) -> bool {

@@ -173,16 +173,12 @@ fn streamcheck_is_memcheck_with_stream_ordered_allocators() {
 #[test]
 fn cupys_pool_is_switched_off_from_inside() {
     let sandbox = Sandbox::new();
-    sandbox.write(
-        "cupy.py",
-        "import types\ncuda = types.SimpleNamespace(set_allocator=print, malloc_async='async')\n",
-    );
-    let allocator = |option: &str| {
-        run_in(&sandbox, &format!("{option} python3 -c __import__('cupy')"), &[]).stderr
-    };
+    sandbox.write("cupy.py", std::fs::read(fixture("stand-ins/cupy.py")).unwrap());
+    sandbox.write("a.py", "import cupy\nprint(cupy.allocate(8), cupy.allocate(1 << 40))");
+    let allocated = |option: &str| run_in(&sandbox, &format!("{option} python3 a.py"), &[]).stderr;
     assert_eq!(
-        ["--tool=memcheck", "--tool=streamcheck", "--keep-pools"].map(allocator),
-        ["None\n", "async\n", ""]
+        ["--tool=memcheck", "--tool=streamcheck", "--keep-pools"].map(allocated),
+        ["plain OutOfMemoryError\n", "async async\n", "pool pool\n"]
     );
 }
 
@@ -271,14 +267,14 @@ fn blocks_are_allocations_where_the_sanitizer_may_need_that() {
 fn with_stand_in_torch(program: &str) -> String {
     let sandbox = Sandbox::new();
     sandbox.write("torch.py", std::fs::read(fixture("stand-ins/torch.py")).unwrap());
-    sandbox.write("train.py", format!("import torch\n{program}"));
+    sandbox.write("train.py", format!("import sys, torch\n{program}"));
     run_in(&sandbox, "python3 -u train.py", &[]).stderr.lines().join(", ")
 }
 
 #[test]
 fn pytorch_still_counts_and_limits_its_memory() {
     let program =
-        "show = lambda: print(*torch._C._cuda_memoryStats(0)['allocated_bytes']['all'].values())
+        "show = lambda: print(*torch._C._cuda_memoryStats(0)['allocated_bytes']['all'].values(), file=sys.stderr)
 torch.call('new', 'new=513', '-2'); show()
 torch._C._cuda_resetPeakMemoryStats(0); show()
 torch._C._cuda_setMemoryFraction(0.5, 0); torch.call('new=513', 'new=512')";

@@ -9,9 +9,20 @@ from typing import Any
 
 from .journal import note
 
+OUT_OF_MEMORY = 2
+
 
 def replace_cupy_allocator(cupy: Any) -> None:
-    allocators = {"plain": None, "stream-ordered": cupy.cuda.malloc_async}
+    def allocate(size: int) -> Any:
+        try:
+            return cupy.cuda.MemoryPointer(cupy.cuda.Memory(size), 0)
+        except cupy.cuda.runtime.CUDARuntimeError as error:
+            if error.status != OUT_OF_MEMORY:
+                raise
+        # As its pool would.
+        raise cupy.cuda.memory.OutOfMemoryError(size, 0)
+
+    allocators = {"plain": allocate, "stream-ordered": cupy.cuda.malloc_async}
     wanted = os.environ.get("SANALYZE_CUPY_ALLOCATOR")
     if wanted in allocators:
         cupy.cuda.set_allocator(allocators[wanted])
