@@ -9,7 +9,9 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use crate::evidence::journal::{FindCall, Journal};
-use crate::model::{Argument, Fit, Frame, Launch, LaunchTag, Observed, Pointer, Span, Stacks};
+use crate::model::{
+    Argument, Fit, Frame, Kind, Launch, LaunchTag, Observed, Pointer, Span, Stacks,
+};
 
 pub struct Launches<'a> {
     recorded: &'a BTreeMap<LaunchTag, Launch>,
@@ -26,6 +28,9 @@ impl<'a> Launches<'a> {
     pub fn join(&self, observed: &mut Observed) -> Vec<LaunchTag> {
         if observed.launch().is_some() {
             return self.join_dumped(observed);
+        }
+        if matches!(observed.kind, Kind::Crash(_)) && observed.assertion.is_some() {
+            return self.join_asserted(observed);
         }
         let mut used = Vec::new();
         let mut attach = |tag: Option<LaunchTag>| {
@@ -60,15 +65,30 @@ impl<'a> Launches<'a> {
             host = mem::take(&mut dumped.host);
             used.push(tag);
         }
-        if !host.is_empty() {
-            observed.stacks = Arc::new(Stacks {
-                device: observed.stacks.device.clone(),
-                host,
-                at_launch: true,
-                ..Stacks::default()
-            });
-        }
+        set_launch_stack(observed, host);
         used
+    }
+
+    /// With no sanitizer, an assertion's text is all there is. Any launch of its kernel may have
+    /// failed, so only what they all have in common holds.
+    fn join_asserted(&self, observed: &mut Observed) -> Vec<LaunchTag> {
+        let kernel = observed.assertion.iter().map(|assertion| &assertion.frame);
+        let candidates = kernel.flat_map(|kernel| self.of_kernel(kernel)).collect_vec();
+        let Some(&(tag, latest)) = candidates.iter().max_by_key(|(_, launch)| launch.time) else {
+            return Vec::new();
+        };
+        if !candidates.iter().map(|(_, launch)| (launch.stack, &launch.host)).all_equal() {
+            return Vec::new();
+        }
+        set_launch_stack(observed, latest.host.clone());
+        match candidates.iter().find(|(_, launch)| !has_same_sizes(launch, latest)) {
+            // It is kept, so that a saved run is as much in doubt.
+            Some(&(other, _)) => vec![tag, other],
+            None => {
+                observed.launch = Some(Box::new(Launch { host: Vec::new(), ..latest.clone() }));
+                vec![tag]
+            }
+        }
     }
 
     /// The tag is exact, except that of a graph, which has many kernels. Without one, a launch must
@@ -144,6 +164,22 @@ pub fn add_buffers(observed: &mut Observed, journal: &Journal, calls: FindCall<'
             })
         });
     }
+}
+
+fn set_launch_stack(observed: &mut Observed, host: Vec<Frame>) {
+    if !host.is_empty() {
+        let device = observed.stacks.device.clone();
+        observed.stacks = Arc::new(Stacks { device, host, at_launch: true, ..Stacks::default() });
+    }
+}
+
+/// Whether two launches differ in their pointers at most.
+fn has_same_sizes(one: &Launch, other: &Launch) -> bool {
+    let is_alike = |(one, other): (&Argument, &Argument)| {
+        one.bytes == other.bytes || one.likely_pointers().next().is_some()
+    };
+    (one.grid, one.block) == (other.grid, other.block)
+        && one.arguments.iter().zip(&other.arguments).all(is_alike)
 }
 
 /// Triton adds arguments of its own, which a recorded launch leaves out.

@@ -151,6 +151,10 @@ fn add_dumps(directory: &Path, name: &Text, owners: &dyn Owners, log: &mut Diges
     dumps(directory).for_each(|path| dumped.merge(dump::read(&path, name, owners).digest));
     let assertion =
         log.groups.values().filter_map(|group| group.observed.assertion.clone()).exactly_one().ok();
+    // The driver never finishes the dump of a failed assertion, whose text stands in for it.
+    if assertion.is_some() {
+        dumped.problems.retain(|problem| problem.kind != ProblemKind::DamagedDump);
+    }
     let mut has_assertion = false;
     for group in dumped.groups.values_mut().filter(|group| group.observed.kind.is_assertion()) {
         group.observed.assertion.clone_from(&assertion);

@@ -59,7 +59,8 @@ pub fn run(runner: &mut Runner<'_>, program: &str) -> Result<Outcome, Error> {
     {
         Ok((lines, rings)) => {
             let mut launches = Launches::new(rings);
-            runner.keep_journal(tool, lines, &mut launches, !written.is_empty())?;
+            let has_fault = !written.is_empty() || !finished.fault_lines.is_empty();
+            runner.keep_journal(tool, lines, &mut launches, has_fault)?;
             faults = mem::take(&mut launches.faults);
             outcome.launches = launches.finish();
         }

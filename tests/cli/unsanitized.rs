@@ -82,3 +82,21 @@ fn without_a_dump_the_error_keeps_its_own_meaning() {
     let result = run(&Sandbox::new(), "device_trap", &arguments).json();
     assert_eq!(each(&result, "summary"), ["A kernel jumped to an invalid address"]);
 }
+
+#[test]
+fn an_assertion_gets_what_all_launches_of_its_kernel_share() {
+    for (scenario, has_site, size) in [
+        ("assert", true, json!("10")),
+        ("assert-sizes", true, json!(null)),
+        ("assert-elsewhere", false, json!(null)),
+    ] {
+        let sandbox = Sandbox::new();
+        let result = run(&sandbox, "cut-off", &["--save=saved", "launches", scenario]).json();
+        let finding = &result["findings"][0];
+        assert_eq!(each(&result, "cause"), ["device-assert"]);
+        assert_eq!(finding["launch_site"].is_object(), has_site, "{scenario}");
+        assert_eq!(finding["launch"]["arguments"][1]["value"], size, "{scenario}");
+        assert!(!result["problems"].to_string().contains("dump"), "{scenario}");
+        assert_eq!(result, sandbox.json(&["saved"], ""));
+    }
+}
