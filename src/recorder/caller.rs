@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::backtrace::modules;
 use crate::fork;
@@ -17,6 +18,10 @@ const STREAM_JOINERS: [&str; 2] = ["/libcudnn", "/libcublas"];
 static ALLOCATORS: LazyLock<String> =
     LazyLock::new(|| std::env::var(ALLOCATORS_VARIABLE).unwrap_or_default());
 
+/// How many `MemPool`s Python is allocating from. PyTorch's pool is on meanwhile.
+#[unsafe(export_name = "sanalyze_own_pools")]
+static OWN_POOLS: AtomicU32 = AtomicU32::new(0);
+
 unsafe extern "C" {
     fn backtrace(addresses: *mut usize, length: c_int) -> c_int;
 }
@@ -24,6 +29,7 @@ unsafe extern "C" {
 /// One whose pool `run` has switched off.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Allocator {
+    /// With a call for each tensor.
     PyTorch,
     Other,
 }
@@ -34,7 +40,8 @@ pub fn allocator() -> Option<Allocator> {
     }
     let path = fork::if_safe(calling_module)??;
     let listed = ALLOCATORS.split_whitespace().find(|part| path.contains(part))?;
-    Some(if listed == PYTORCH { Allocator::PyTorch } else { Allocator::Other })
+    let is_pytorch = listed == PYTORCH && OWN_POOLS.load(Ordering::Relaxed) == 0;
+    Some(if is_pytorch { Allocator::PyTorch } else { Allocator::Other })
 }
 
 pub fn is_allocator() -> bool {

@@ -294,3 +294,11 @@ fn pytorch_still_raises_its_own_error_when_out_of_memory() {
         "True CUDA out of memory., False CUDA error: invalid argument"
     );
 }
+
+#[test]
+fn pytorchs_pool_is_on_only_while_the_program_uses_one_of_its_own() {
+    let program = "torch._C._cuda_cudaCachingAllocator_enable(True); print(torch.is_pool_on())
+torch.cuda.memory._cuda_beginAllocateCurrentThreadToPool(); print(torch.is_pool_on())
+torch.cuda.memory._cuda_endAllocateToPool(); print(torch.is_pool_on())";
+    assert_eq!(with_stand_in_torch(program), "False, True, False");
+}

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import os
 from typing import Any, Callable
+
+from .journal import note
 
 FIELDS = ("current", "peak", "allocated", "freed")
 # The statistics of PyTorch's that each of the recorder's stands for.
@@ -14,6 +17,7 @@ NAMES = (
     ("requested_bytes",),
 )
 DEVICES = 256
+SWITCH = "PYTORCH_NO_CUDA_MEMORY_CACHING"
 
 
 class _Statistic(ctypes.Structure):
@@ -57,7 +61,10 @@ def install(torch: Any) -> None:
     follow(reset_totals, "_cuda_resetAccumulatedMemoryStats", "_accelerator_resetAccumulatedStats")
     follow(set_limit, "_cuda_setMemoryFraction")
     follow(shrink, "_cuda_emptyCache", "_accelerator_emptyCache")
-    _raise_out_of_memory(torch)
+    # Both need PyTorch 2.8.
+    if hasattr(torch, "AcceleratorError"):
+        _raise_out_of_memory(torch)
+        _allow_own_pools(torch, ctypes.c_uint32.in_dll(recorder, "sanalyze_own_pools"))
 
 
 def _follow(module: Any, action: Callable[..., None], *names: str) -> None:
@@ -70,6 +77,28 @@ def _follow(module: Any, action: Callable[..., None], *names: str) -> None:
 
     for name in vars(module).keys() & names:
         setattr(module, name, functools.partial(call, getattr(module, name)))
+
+
+def _allow_own_pools(torch: Any, open_pools: ctypes.c_uint32) -> None:
+    """A `MemPool` may hold special memory, and only PyTorch's pool can allocate from one."""
+    enable = torch._C._cuda_cudaCachingAllocator_enable
+
+    def take_over_switch() -> None:
+        # PyTorch reads the variable at its allocator's first call, and it would then win for good.
+        value = os.environ.pop(SWITCH, "1")
+        torch._C._cuda_cudaCachingAllocator_raw_delete(0)
+        os.environ[SWITCH] = value
+        enable(False)
+
+    def count(change: int, *_arguments: Any) -> None:
+        open_pools.value += change
+        enable(open_pools.value > 0)
+        note("pool-on", "pytorch")
+
+    torch.cuda._lazy_call(take_over_switch)
+    torch._C._cuda_cudaCachingAllocator_enable = lambda _is_enabled: None
+    _follow(torch.cuda.memory, functools.partial(count, 1), "_cuda_beginAllocateCurrentThreadToPool")
+    _follow(torch.cuda.memory, functools.partial(count, -1), "_cuda_endAllocateToPool")
 
 
 def _raise_out_of_memory(torch: Any) -> None:
