@@ -90,8 +90,14 @@ fn stale_pointer(case: &Case<'_>) -> Option<Diagnosis> {
     let from_start = from_first_thread && span.low == freed.extent.base;
     // An overrun starts at a live buffer's edge, and may go on into memory that was freed.
     let at_live_edge = span.nearest().is_some_and(|live| live.gap(span.touched()) == 0);
+    // Pools hand freed memory out again, so it also lies all around the kernel's own buffers.
+    let leaves_argument = span.aim().is_some_and(|aim| {
+        aim.live_allocation()
+            .is_some_and(|live| aim.fit == Fit::NearEnd || freed.extent.contains(live.extent.base))
+    });
     if !from_start
         && (at_live_edge
+            || leaves_argument
             || case.observed.partial && span.buffer().is_some()
             || !freed.extent.contains(span.high))
     {
