@@ -67,6 +67,15 @@ const ACROSS_MAPPINGS: FalseReport = FalseReport {
     ),
 };
 
+/// Initcheck does not see what another process writes.
+const OF_IMPORTED_MEMORY: FalseReport = FalseReport {
+    applies_to: |kind| matches!(kind, Kind::Uninitialized { space: Space::Global, .. }),
+    function: None,
+    circumstances: "for memory that another process shares",
+    advice: Some("Check the process that allocated the buffer and writes it."),
+};
+const IMPORTERS: [&str; 2] = ["IpcOpenMemHandle", "MemPoolImportPointer"];
+
 /// Doubts a diagnosis whose reports look like known false ones.
 pub fn weigh(case: &Case<'_>, cause: Cause, mut diagnosis: Diagnosis) -> Diagnosis {
     const SETTLE: &str = "run the newest sanitizer, and check the program's results without it";
@@ -89,6 +98,9 @@ fn matching(case: &Case<'_>) -> Option<&'static FalseReport> {
     if (ACROSS_MAPPINGS.applies_to)(case.kind()) && leaves_a_mapping(case) {
         return Some(&ACROSS_MAPPINGS);
     }
+    if (OF_IMPORTED_MEMORY.applies_to)(case.kind()) && is_imported(case) {
+        return Some(&OF_IMPORTED_MEMORY);
+    }
     let mentions = |word: &str| case.stacks.frames().any(|frame| frame.function.contains(word));
     let general = OF_THE_SANITIZER.iter().map(|report| (report, None));
     let of_libraries = LIBRARIES.iter().flat_map(|&library| {
@@ -99,6 +111,12 @@ fn matching(case: &Case<'_>) -> Option<&'static FalseReport> {
         (report.applies_to)(case.kind()) && report.function.map_or_else(is_used, mentions)
     })?;
     Some(report)
+}
+
+fn is_imported(case: &Case<'_>) -> bool {
+    let allocations = case.span().into_iter().flat_map(Span::allocations);
+    let mut allocators = allocations.filter_map(|allocation| allocation.allocator.as_deref());
+    allocators.any(|allocator| IMPORTERS.iter().any(|importer| allocator.contains(importer)))
 }
 
 /// Whether every access starts inside an allocation that could be a mapping.

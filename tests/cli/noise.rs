@@ -1,6 +1,6 @@
 //! Reports that are no bug of the user's. The logs are synthetic.
 
-use crate::support::{Sandbox, analyze, each, log};
+use crate::support::{Sandbox, analyze, each, fixture, log};
 
 fn run(report: &[&str], host: &[&str], ending: &str) -> String {
     let mut lines = vec!["COMPUTE-SANITIZER".to_owned(), report.join("\n=========     ")];
@@ -147,4 +147,19 @@ fn a_bulk_copy_is_not_doubted_as_a_zero_filling_one() {
         "Address 0x2c00 is out of bounds",
     ];
     assert!(analyze(run(&report, &[MAIN], "")).to_string().contains("for cp.async.bulk before"));
+}
+
+#[test]
+fn memory_from_another_process_is_not_known_to_be_uninitialized() {
+    for (allocator, confidence) in
+        [("cudaMalloc", "confirmed"), ("cudaIpcOpenMemHandle", "possible")]
+    {
+        let sandbox = Sandbox::new();
+        for file in std::fs::read_dir(fixture("runs/init_partial_memset")).unwrap().flatten() {
+            let text = std::fs::read_to_string(file.path()).unwrap();
+            let name = format!("saved/{}", file.file_name().display());
+            sandbox.write(&name, text.replace("cudaMalloc", allocator));
+        }
+        assert_eq!(each(&sandbox.json(&["saved"], ""), "confidence"), [confidence]);
+    }
 }
