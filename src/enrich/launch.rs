@@ -12,6 +12,7 @@ use crate::evidence::journal::{FindCall, Journal};
 use crate::model::{
     Argument, Fit, Frame, Kind, Launch, LaunchTag, Observed, Pointer, Span, Stacks,
 };
+use crate::parse::asserting_thread;
 
 pub struct Launches<'a> {
     recorded: &'a BTreeMap<LaunchTag, Launch>,
@@ -69,11 +70,15 @@ impl<'a> Launches<'a> {
         used
     }
 
-    /// With no sanitizer, an assertion's text is all there is. Any launch of its kernel may have
-    /// failed, so only what they all have in common holds.
+    /// With no sanitizer, an assertion's text is all there is. Any launch that has its kernel and
+    /// thread may have failed, so only what they all have in common holds.
     fn join_asserted(&self, observed: &mut Observed) -> Vec<LaunchTag> {
         let kernel = observed.assertion.iter().map(|assertion| &assertion.frame);
-        let candidates = kernel.flat_map(|kernel| self.of_kernel(kernel)).collect_vec();
+        let thread = observed.lines.first().and_then(|line| asserting_thread(line.as_bytes()));
+        let candidates = kernel
+            .flat_map(|kernel| self.of_kernel(kernel))
+            .filter(|(_, launch)| thread.is_none_or(|thread| launch.has_thread(thread)))
+            .collect_vec();
         let Some(&(tag, latest)) = candidates.iter().max_by_key(|(_, launch)| launch.time) else {
             return Vec::new();
         };

@@ -67,7 +67,7 @@ impl Launch {
 
     pub fn has_thread(&self, thread: Thread) -> bool {
         (0..3).all(|axis| {
-            thread.block[axis] <= self.grid[axis] && thread.index[axis] <= self.block[axis]
+            thread.block[axis] < self.grid[axis] && thread.index[axis] < self.block[axis]
         })
     }
 

@@ -19,7 +19,7 @@ use crate::model::{ProblemKind, Text};
 
 pub use self::crash::{CrashEvent, Sign, Source, announces_dump};
 pub use self::event::{Echo, Event, Sighting, Sink, StreamId};
-pub use self::text::{Marks, kind_of, parse_assertion};
+pub use self::text::{Marks, asserting_thread, kind_of, parse_assertion};
 pub use self::xml::ROOT_TAG as XML_ROOT_TAG;
 
 /// Reads UTF-8 text, switching to XML for each of the sanitizer's documents in it.

@@ -57,8 +57,8 @@ use crate::model::{Memo, ProblemKind, Text};
 
 pub use self::line::kind_of;
 pub(super) use self::prefix::without_invisibles;
-pub use self::program::parse_assertion;
 pub(super) use self::program::test_name;
+pub use self::program::{asserting_thread, parse_assertion};
 
 /// Each one tried costs a parse of the rest of the line.
 const CLUES_IN_A_LINE: usize = 8;

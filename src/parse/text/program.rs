@@ -5,11 +5,11 @@ use memchr::memchr_iter;
 use nom::Parser;
 use nom::branch::alt;
 use nom::bytes::complete::take_until;
-use nom::character::complete::{space0, space1, u32 as line_number, u64 as number};
-use nom::sequence::{delimited, preceded, terminated};
+use nom::character::complete::{space0, space1, u32 as small_number, u64 as number};
+use nom::sequence::{delimited, preceded, separated_pair, terminated};
 
 use super::ctest::Failure;
-use crate::model::{Assertion, Frame, Text, clip};
+use crate::model::{Assertion, Frame, Text, Thread, clip};
 use crate::parse::grammar::word;
 use crate::parse::test_mark;
 use crate::parse::token::{Parsed, finder, split, tag};
@@ -58,7 +58,7 @@ pub fn parse_assertion(line: &[u8]) -> Option<Assertion> {
     let place = &before[..finder!(": block: [").find_iter(before).last()?];
     let frame = memchr_iter(b':', place).find_map(|at| {
         let parsed: Parsed<'_, _> =
-            delimited(tag(":"), line_number, tag(": ")).parse_complete(&place[at..]);
+            delimited(tag(":"), small_number, tag(": ")).parse_complete(&place[at..]);
         let (function, line) = parsed.ok()?;
         let file = last_path(&place[..at]);
         file.last()
@@ -68,13 +68,23 @@ pub fn parse_assertion(line: &[u8]) -> Option<Assertion> {
     Some(Assertion { condition: Text::new(condition), frame: frame.unwrap_or_default() })
 }
 
+/// The thread that such a line names.
+pub fn asserting_thread(line: &[u8]) -> Option<Thread> {
+    let next = || preceded(tag(","), small_number);
+    let coordinates = || terminated((small_number, next(), next()), tag("]")).map(Into::into);
+    let (_, from_block) = split(line, finder!(": block: ["))?;
+    let parsed: Parsed<'_, _> =
+        separated_pair(coordinates(), tag(", thread: ["), coordinates()).parse_complete(from_block);
+    parsed.ok().map(|(_, (block, index))| Thread { index, block })
+}
+
 /// `FILE(LINE): Warning: Cannot do atomic on local memory`, or nvcc 8's vaguer error.
 fn local_atomic(line: &[u8]) -> Option<Frame> {
     let certain = finder!("Cannot do atomic on local memory").find(line);
     let before = &line[..certain.or_else(|| finder!("unsupported operation").find(line))?];
     let place = before.rfind("(").and_then(|at| {
         let parsed: Parsed<'_, _> =
-            delimited(tag("("), line_number, tag(")")).parse_complete(&before[at..]);
+            delimited(tag("("), small_number, tag(")")).parse_complete(&before[at..]);
         Some(Frame::default().at(last_path(&before[..at]), parsed.ok()?.1))
     });
     let in_atomics = || {
