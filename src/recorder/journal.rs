@@ -16,9 +16,11 @@ use crate::ring::{Ring, UNIT};
 
 const READ_WRITE: c_int = 0o2 | 0o2000000;
 const READABLE_AND_WRITABLE: c_int = 0x3;
+const NOT_NEEDED: c_int = 4;
 const SHARED: c_int = 0x1;
 const MONOTONIC: c_int = 1;
-const CAPACITY: u64 = 1 << 30;
+/// About 30 million allocations with their frees. The file takes only the space that is used.
+const CAPACITY: u64 = 4 << 30;
 const GROWTH: u64 = 1 << 20;
 /// A longer line is put together on the heap.
 const SHORT_LINE: usize = 256;
@@ -35,6 +37,7 @@ unsafe extern "C" {
         descriptor: c_int,
         offset: i64,
     ) -> *mut Header;
+    fn madvise(at: *mut u8, length: u64, advice: c_int) -> c_int;
     fn open(path: *const c_char, flags: c_int, ...) -> c_int;
     fn posix_fallocate(descriptor: c_int, offset: u64, length: u64) -> c_int;
 }
@@ -163,6 +166,9 @@ fn back(header: &Header, end: u64) -> bool {
     let has_grown = wanted <= CAPACITY && with_file(grow) == Some(0);
     if has_grown {
         header.backed.fetch_max(wanted, Ordering::AcqRel);
+        // Written lines would count towards the program's memory.
+        // SAFETY: the range is in the mapping, and what it holds stays in the file.
+        unsafe { madvise(byte_at(Header::LINES_START), backed, NOT_NEEDED) };
     }
     has_grown
 }

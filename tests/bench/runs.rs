@@ -84,3 +84,30 @@ pub fn patch(directory: &Path) {
         println!("| {name} | {:.1} ms | {:.0} ms |", small[at], large[at]);
     }
 }
+
+/// The whole of `sanalyze run`, with a stand-in driver whose calls take no time.
+pub fn recording(directory: &Path) {
+    let stand_ins = format!("{}/fixtures/stand-ins", env!("CARGO_MANIFEST_DIR"));
+    shell(
+        directory,
+        &format!(
+            "cc -shared -fPIC '{stand_ins}/driver.c' -o libcuda.so.1 && cc -g '{stand_ins}/launches.c' ./libcuda.so.1 -o launches"
+        ),
+    );
+    println!("| Allocations, each with a launch and a free | Time | Memory |\n|---|---|---|");
+    for millions in [1, 10] {
+        let script = format!(
+            "$S run --sanitizer '{stand_ins}/compute-sanitizer' -- ./launches churn {millions}000000"
+        );
+        let [time] = fastest(2, [&|| drop(shell(directory, &script))]);
+        assert!(
+            fs::read_to_string(directory.join("out"))
+                .unwrap()
+                .contains("out-of-bounds (confirmed)")
+        );
+        println!(
+            "| {millions} million | {time:.0} ms | {:.0} MB |",
+            peak_megabytes(directory, &script)
+        );
+    }
+}

@@ -31,6 +31,7 @@ fn main() {
         ("scale", scale),
         ("patch", runs::patch),
         ("journal", runs::journal),
+        ("recording", runs::recording),
         ("limits", limits::limits),
     ];
     for (name, section) in sections {
