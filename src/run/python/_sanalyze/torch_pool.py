@@ -7,6 +7,7 @@ import functools
 import os
 from typing import Any, Callable
 
+from . import torch_sharing
 from .journal import note
 
 FIELDS = ("current", "peak", "allocated", "freed")
@@ -53,6 +54,7 @@ def install(torch: Any) -> None:
         usages[device].limit = max(1, int(fraction * total))
 
     def shrink(_result: None) -> None:
+        torch_sharing.release_returned()
         recorder.sanalyze_shrink()
 
     follow = functools.partial(_follow, torch._C)
@@ -60,7 +62,7 @@ def install(torch: Any) -> None:
     follow(reset_peaks, "_cuda_resetPeakMemoryStats", "_accelerator_resetPeakStats")
     follow(reset_totals, "_cuda_resetAccumulatedMemoryStats", "_accelerator_resetAccumulatedStats")
     follow(set_limit, "_cuda_setMemoryFraction")
-    follow(shrink, "_cuda_emptyCache", "_accelerator_emptyCache")
+    follow(shrink, "_cuda_emptyCache", "_accelerator_emptyCache", "_cuda_ipc_collect")
     # Both need PyTorch 2.8.
     if hasattr(torch, "AcceleratorError"):
         _raise_out_of_memory(torch)
@@ -84,6 +86,8 @@ def _allow_own_pools(torch: Any, open_pools: ctypes.c_uint32) -> None:
     enable = torch._C._cuda_cudaCachingAllocator_enable
 
     def take_over_switch() -> None:
+        if torch.cuda.get_allocator_backend() != "native":
+            return
         # PyTorch reads the variable at its allocator's first call, and it would then win for good.
         value = os.environ.pop(SWITCH, "1")
         torch._C._cuda_cudaCachingAllocator_raw_delete(0)
@@ -103,23 +107,18 @@ def _allow_own_pools(torch: Any, open_pools: ctypes.c_uint32) -> None:
 
 def _raise_out_of_memory(torch: Any) -> None:
     """Without its pool, PyTorch reports a lack of memory as it does any failed call."""
-    message = "CUDA out of memory."
 
-    def initialize(error: BaseException, *_arguments: Any) -> None:
-        BaseException.__init__(error, message)
+    def is_lack(arguments: tuple[Any, ...]) -> bool:
+        return bool(arguments) and str(arguments[0]).startswith("CUDA error: out of memory")
 
-    out_of_memory = type(
-        "OutOfMemoryError",
-        (torch.OutOfMemoryError, torch.AcceleratorError),
-        {
-            "__module__": "torch",
-            "__init__": initialize,
-            "__reduce__": lambda error: (torch.OutOfMemoryError, error.args),
-        },
-    )
+    def initialize(error: BaseException, *arguments: Any) -> None:
+        error.args = ("CUDA out of memory.",) if is_lack(arguments) else arguments
 
-    def create(kind: type, *arguments: Any) -> Any:
-        is_lack = arguments and str(arguments[0]).startswith("CUDA error: out of memory")
-        return RuntimeError.__new__(out_of_memory if is_lack else kind, *arguments)
+    def create(kind: type[RuntimeError], *arguments: Any) -> RuntimeError:
+        return RuntimeError.__new__(failed_call.OutOfMemoryError if is_lack(arguments) else kind, *arguments)
 
-    torch.AcceleratorError.__new__ = create
+    failed_call = torch.AcceleratorError
+    # Workers send the class to their parent, so pickle must find it by this name.
+    members = {"__module__": "torch", "__qualname__": "AcceleratorError.OutOfMemoryError", "__init__": initialize}
+    failed_call.OutOfMemoryError = type("OutOfMemoryError", (torch.OutOfMemoryError, failed_call), members)
+    failed_call.__new__ = create

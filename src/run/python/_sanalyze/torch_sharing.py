@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import threading
+from collections.abc import Iterator
 from typing import Any
 
 HANDLE_BYTES = 64
@@ -11,11 +12,13 @@ HANDLE_BYTES = 64
 COUNTERS = 10_000
 
 _lock = threading.Lock()
+# A storage is kept until its counter is zero.
 _sent: list[tuple[Any, Any]] = []
 
 
 def install(torch: Any) -> None:
     share_from_pool = torch.UntypedStorage._share_cuda_
+    counters = _counters(torch)
 
     def share(storage: Any) -> Any:
         try:
@@ -27,8 +30,11 @@ def install(torch: Any) -> None:
             # In place of an event for the receiver to wait for.
             torch.cuda.synchronize()
             handle, offset = _locate(storage.data_ptr())
-        counter_file = _keep_until_released(torch, storage)
-        return storage.device.index, handle, storage.nbytes(), offset, counter_file, 0, b"", False
+        release_returned()
+        with _lock:
+            counter, file, index = next(counters)
+            _sent.append((counter, storage))
+        return storage.device.index, handle, storage.nbytes(), offset, file, index, b"", False
 
     torch.UntypedStorage._share_cuda_ = share
 
@@ -44,10 +50,16 @@ def _locate(address: int) -> tuple[bytes, int]:
     return handle.raw, address - base.value
 
 
-def _keep_until_released(torch: Any, storage: Any) -> Any:
-    """Returns the name of the file with its counter."""
-    file = torch.UntypedStorage._new_using_filename_cpu(COUNTERS * torch.int64.itemsize)
-    counter = torch.empty(0, dtype=torch.int64, device="cpu").set_(file)[0].fill_(1)
+def _counters(torch: Any) -> Iterator[tuple[Any, bytes, int]]:
+    """Each as a tensor, with the name of its file and its index in that."""
+    while True:
+        file = torch.UntypedStorage._new_using_filename_cpu(COUNTERS * torch.int64.itemsize)
+        _manager, name, _size = file._share_filename_cpu_()
+        counters = torch.empty(0, dtype=torch.int64, device="cpu").set_(file).fill_(1)
+        for index in range(COUNTERS):
+            yield counters[index], name, index
+
+
+def release_returned() -> None:
     with _lock:
-        _sent[:] = [sent for sent in _sent if sent[0].item() > 0] + [(counter, storage)]
-    return file._share_filename_cpu_()[1]
+        _sent[:] = [(counter, storage) for counter, storage in _sent if counter.item() > 0]
