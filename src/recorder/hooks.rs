@@ -7,9 +7,8 @@ use crate::cuda::{
     Node, Properties, SUCCESS, Status,
 };
 use crate::hook::{self, hooks};
-use crate::memory::{
-    self, NO_OWNER, allocated, allocated_by, allocated_from, described, free, free_owned,
-};
+use crate::memory::{self, NO_OWNER, allocated, allocated_by, allocated_from, described, free};
+use crate::owners::{self, free_owned};
 use crate::protocol::Action;
 use crate::protocol::Memory::{self, Managed, Pinned};
 use crate::transfer::{self, PlaneCopy, VolumeCopy, span};
@@ -79,13 +78,13 @@ hooks! {
         => |call| pool::free(call, Action::QueueFree, address);
     cuCtxDestroy_v2 | cuModuleUnload | cuLibraryUnload(owner: Handle) => |call| free_owned(call, &[owner]);
     cuGraphicsUnmapResources | cuGraphicsUnmapResources_ptsz(count: u32, resources: *const Handle, stream: Handle)
-        => |call| free_owned(call, if resources.is_null() { &[] } else { std::slice::from_raw_parts(resources, count as usize) });
+        => |call| free_owned(call, list(resources, count as usize));
     cuDevicePrimaryCtxRetain(out: *mut Handle, device: Device)
-        => |call| after(call, || memory::retained_primary_context(device, *out));
+        => |call| after(call, || owners::retained_primary_context(device, *out));
     cuDevicePrimaryCtxReset_v2 | cuDevicePrimaryCtxReset(device: Device)
-        => |call| memory::end_primary_context(call, device, true);
+        => |call| owners::end_primary_context(call, device, true);
     cuDevicePrimaryCtxRelease_v2 | cuDevicePrimaryCtxRelease(device: Device)
-        => |call| memory::end_primary_context(call, device, false);
+        => |call| owners::end_primary_context(call, device, false);
 
     cuMemsetD8_v2 | cuMemsetD8_v2_ptds(to: Address, value: u8, size: u64) => |call| transfer::linear(call, &[to], size);
     cuMemsetD8Async | cuMemsetD8Async_ptsz(to: Address, value: u8, size: u64, stream: Handle)
@@ -98,6 +97,21 @@ hooks! {
         => |call| transfer::linear(call, &[to, from], size);
     cuMemcpyHtoDAsync_v2 | cuMemcpyHtoDAsync_v2_ptsz | cuMemcpyDtoHAsync_v2 | cuMemcpyDtoHAsync_v2_ptsz(to: Address, from: Address, size: u64, stream: Handle)
         => |call| transfer::linear(call, &[to, from], size);
+    cuMemcpyPeer | cuMemcpyPeer_ptds(to: Address, to_context: Handle, from: Address, from_context: Handle, size: u64)
+        => |call| transfer::linear(call, &[to, from], size);
+    cuMemcpyPeerAsync | cuMemcpyPeerAsync_ptsz(to: Address, to_context: Handle, from: Address, from_context: Handle, size: u64, stream: Handle)
+        => |call| transfer::linear(call, &[to, from], size);
+    // The second version has no `failed`, and ignores the last argument.
+    cuMemcpyBatchAsync_v2 | cuMemcpyBatchAsync_v2_ptsz | cuMemcpyBatchAsync | cuMemcpyBatchAsync_ptsz(
+        to: *const Address, from: *const Address, sizes: *const u64, count: usize,
+        attributes: usize, indices: usize, attribute_count: usize, failed: usize, stream: Handle,
+    ) => |call| transfer::batch(call, [list(to, count), list(from, count)], list(sizes, count));
+    cuMemsetD16_v2 | cuMemsetD16_v2_ptds(to: Address, value: u16, count: u64) => |call| transfer::linear(call, &[to], count.saturating_mul(2));
+    cuMemsetD16Async | cuMemsetD16Async_ptsz(to: Address, value: u16, count: u64, stream: Handle)
+        => |call| transfer::linear(call, &[to], count.saturating_mul(2));
+    cuMemsetD32_v2 | cuMemsetD32_v2_ptds(to: Address, value: u32, count: u64) => |call| transfer::linear(call, &[to], count.saturating_mul(4));
+    cuMemsetD32Async | cuMemsetD32Async_ptsz(to: Address, value: u32, count: u64, stream: Handle)
+        => |call| transfer::linear(call, &[to], count.saturating_mul(4));
     cuMemsetD2D8_v2 | cuMemsetD2D8_v2_ptds(to: Address, pitch: u64, value: u8, width: u64, height: u64)
         => |call| transfer::linear(call, &[to], span(width, height, pitch));
     cuMemsetD2D8Async | cuMemsetD2D8Async_ptsz(to: Address, pitch: u64, value: u8, width: u64, height: u64, stream: Handle)
@@ -180,6 +194,13 @@ fn after(call: impl FnOnce() -> Status, record: impl FnOnce()) -> Status {
         record();
     }
     status
+}
+
+/// # Safety
+/// `first` must be null, or point to that many items.
+unsafe fn list<'a, T>(first: *const T, count: usize) -> &'a [T] {
+    // SAFETY: the caller's promise.
+    if first.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(first, count) } }
 }
 
 fn substitute(name: &CStr, cuda_version: i32, function: &mut usize) {

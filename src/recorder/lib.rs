@@ -20,6 +20,7 @@ mod launch;
 mod loader;
 mod memory;
 mod nvtx;
+mod owners;
 mod pool;
 #[allow(dead_code, reason = "the reading half is used by `sanalyze`")]
 mod protocol;

@@ -2,16 +2,12 @@
 //!
 //! A free is dated before its call and an allocation after, so that reuse keeps its order.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-
-use crate::cuda::{Address, AllocationNode, DEVICES, Device, Handle, Node, SUCCESS, Status};
+use crate::cuda::{Address, AllocationNode, Handle, Node, SUCCESS, Status};
 use crate::protocol::{Action, Entry, Memory};
-use crate::{backtrace, driver, fault, journal, kernels};
+use crate::{backtrace, driver, journal};
 
 /// For memory that outlives its context.
 pub const NO_OWNER: Handle = 0;
-
-static PRIMARY_CONTEXTS: [AtomicU64; DEVICES] = [const { AtomicU64::new(0) }; DEVICES];
 
 pub fn allocated(memory: Memory, address: Address, size: u64) {
     allocated_by(driver::current_context(), memory, address, size);
@@ -81,42 +77,8 @@ pub fn refused(address: Address, size: u64) {
     append(journal::now(), Action::Refuse, address, size, 0);
 }
 
-pub fn free_owned(call: impl FnOnce() -> Status, owners: &[Handle]) -> Status {
-    owners.iter().copied().for_each(fault::before_end_of);
-    kernels::forget_all();
-    let began = journal::now();
-    let status = call();
-    if status == SUCCESS {
-        owners.iter().for_each(|&owner| append(began, Action::FreeOwned, 0, 0, owner));
-    }
-    status
-}
-
-pub fn retained_primary_context(device: Device, context: Handle) {
-    if let Some(slot) = PRIMARY_CONTEXTS.get(device as usize) {
-        slot.store(context, Ordering::Relaxed);
-    }
-}
-
-/// For a reset, and for a release, which ends the context only if it is the last.
-pub fn end_primary_context(
-    call: impl FnOnce() -> Status,
-    device: Device,
-    is_reset: bool,
-) -> Status {
-    let retained = PRIMARY_CONTEXTS.get(device as usize).map(|slot| slot.load(Ordering::Relaxed));
-    let context = retained.filter(|&context| context != 0).unwrap_or_else(driver::current_context);
-    if is_reset {
-        fault::before_end_of(context);
-    }
-    let began = journal::now();
-    let status = call();
-    if status == SUCCESS && (is_reset || driver::is_primary_context_gone(device)) {
-        kernels::forget_all();
-        fault::forget(context);
-        append(began, Action::FreeOwned, 0, 0, context);
-    }
-    status
+pub fn freed_all_of(owner: Handle, time: u64) {
+    append(time, Action::FreeOwned, 0, 0, owner);
 }
 
 fn append(time: u64, action: Action, address: Address, size: u64, handle: Handle) {

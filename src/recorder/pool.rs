@@ -9,7 +9,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use crate::caller::{self, Allocator};
 use crate::captures::{self, Captures, Graphs};
-use crate::cuda::{self, Address, OUT_OF_MEMORY, SUCCESS, Status};
+use crate::cuda::{self, Address, Handle, OUT_OF_MEMORY, SUCCESS, Status};
 use crate::protocol::{Action, Note, QUEUED_FREE_NOTE, RESERVOIR_VARIABLE, SIDE_STREAM_NOTE};
 use crate::usage::Usage;
 use crate::{driver, journal, memory, reservoir};
@@ -142,6 +142,15 @@ pub extern "C" fn shrink() {
         if captures.is_empty() {
             reservoir::shrink();
         }
+    }
+}
+
+/// For a context or module that has ended. Its addresses may be handed out again.
+pub fn forget(owner: Handle) {
+    if has_blocks() {
+        let (gone, mut blocks) = (reservoir::forget(owner), blocks());
+        gone.iter().for_each(|address| _ = blocks.live.remove(address));
+        blocks.held.retain(|block| !gone.contains(&block.address));
     }
 }
 

@@ -135,6 +135,17 @@ pub fn give_back(address: Address) -> Status {
     })
 }
 
+/// For a context that has ended with all its memory. Returns the blocks that were in it.
+pub fn forget(context: Handle) -> Vec<Address> {
+    let mut reservoir = reservoir();
+    let is_gone = |address: &Address| reservoir.slab_of(*address).shelf.context == context;
+    let gone: Vec<_> = reservoir.blocks.keys().copied().filter(is_gone).collect();
+    gone.iter().for_each(|address| _ = reservoir.blocks.remove(address));
+    reservoir.slabs.retain(|_, slab| slab.shelf.context != context);
+    reservoir.vacancies.retain(|shelf, _| shelf.context != context);
+    gone
+}
+
 pub fn expect_side_stream() {
     HAS_SIDE_STREAM.store(true, Ordering::Release);
 }

@@ -75,6 +75,10 @@ pub fn linear(call: impl FnOnce() -> Status, addresses: &[Address], size: u64) -
     check(call, addresses.iter().map(|&address| (address, size)))
 }
 
+pub fn batch(call: impl FnOnce() -> Status, sides: [&[Address]; 2], sizes: &[u64]) -> Status {
+    check(call, sides.into_iter().flat_map(|side| side.iter().copied().zip(sizes.iter().copied())))
+}
+
 pub fn planes(call: impl FnOnce() -> Status, copy: Option<&PlaneCopy>) -> Status {
     let Some(copy) = copy else { return call() };
     let range = |side: &Plane| {

@@ -241,6 +241,7 @@ fn pytorchs_blocks_are_cut_from_slabs_and_described() {
         ("-1 stream new", "no-block 1, wait, block 1+40"),
         ("fill=9+32 fill=9+33 -1 fill=1+1", "fill 9, error 1, no-block 1, error 1"),
         ("rows=3 rows=4", "copy, error 1"),
+        ("end-context fill=9+33 info", "fill 9"),
         (
             "begin new -1 end destroy info",
             "allocate 33554433, destroy, no-block 1, no-heap 1, free 1",
@@ -267,7 +268,7 @@ fn blocks_are_allocations_where_the_sanitizer_may_need_that() {
 fn with_stand_in_torch(program: &str) -> String {
     let sandbox = Sandbox::new();
     sandbox.write("torch.py", std::fs::read(fixture("stand-ins/torch.py")).unwrap());
-    sandbox.write("train.py", format!("import sys, torch\n{program}"));
+    sandbox.write("train.py", format!("import pickle, sys, torch\n{program}"));
     run_in(&sandbox, "python3 -u train.py", &[]).stderr.lines().join(", ")
 }
 
@@ -288,10 +289,11 @@ torch._C._cuda_setMemoryFraction(0.5, 0); torch.call('new=513', 'new=512')";
 fn pytorch_still_raises_its_own_error_when_out_of_memory() {
     let program = "for text in ['out of memory', 'invalid argument']:
     error = torch.AcceleratorError('CUDA error: ' + text)
-    print(isinstance(error, torch.OutOfMemoryError), error)";
+    error = pickle.loads(pickle.dumps(error))
+    print(isinstance(error, torch.OutOfMemoryError), error, type(error)('again'))";
     assert_eq!(
         with_stand_in_torch(program),
-        "True CUDA out of memory., False CUDA error: invalid argument"
+        "True CUDA out of memory. again, False CUDA error: invalid argument again"
     );
 }
 
