@@ -88,6 +88,7 @@ fn probes_are_known_by_their_library() {
     let invalid = |call| failed(call, "CUDA_ERROR_INVALID_VALUE", "invalid argument");
     for (report, frame) in [
         (invalid("cuMemRetainAllocationHandle"), "[0x10] in mca_accelerator_cuda.so"),
+        (invalid("cuGetProcAddress_v2"), "[0x10] in /venv/site-packages/cuda/bindings/cydriver.so"),
         (invalid("cuPointerGetAttribute"), "ijl_apply_generic [0x10] in libjulia-internal.so.1"),
         (
             failed("cuMemCreate", "CUDA_ERROR_NOT_PERMITTED", "operation not permitted"),

@@ -2,7 +2,7 @@ use crate::diagnose::Rule;
 use crate::diagnose::case::Case;
 use crate::diagnose::diagnosis::{Diagnosis, Draft};
 use crate::model::library::Probe;
-use crate::model::{Cause, Severity, Status};
+use crate::model::{Cause, Frame, Severity, Status};
 
 pub(super) const RULE: Rule = Rule {
     cause: Cause::BenignProbe,
@@ -15,6 +15,7 @@ and the calling library together, since the same error elsewhere is real.
 | Caller | Call | Error |
 |---|---|---|
 | any | `cuGetProcAddress` | not found |
+| any library, such as cuda.bindings | `cuGetProcAddress` | invalid value: the function is newer than the driver |
 | NCCL | `cudaFuncGetAttributes` | no kernel image |
 | UCX, MPI | `cuCtxGetDevice`, `cuCtxSetFlags` | invalid context |
 | UCX, MPI | `cuPointerGetAttribute`, `cuMemRetainAllocationHandle` | invalid value |
@@ -38,10 +39,18 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
             "an optional driver function",
             "Nothing to fix. --ignore-getprocaddress-notfound hides it.",
         )
+    } else if (failure.status, failure.function()) == (Status::InvalidValue, "cuGetProcAddress")
+        && !is_users_call(case)
+    {
+        ("a function of a newer driver", "Nothing to fix.")
     } else {
         let is_made = |probe: &&Probe| probe.call == failure.function() && (probe.expects)(failure);
         (caller?.probes.iter().find(is_made)?.purpose, "Nothing to fix.")
     };
     let who = caller.map_or("The program".to_owned(), |library| library.to_string());
     Some(Draft::new(format!("{who} probes for {purpose}; the error is expected"), gate).confirmed())
+}
+
+fn is_users_call(case: &Case<'_>) -> bool {
+    case.stacks.host.iter().find(|frame| !frame.is_system()).is_none_or(Frame::is_users)
 }
