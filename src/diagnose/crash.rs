@@ -130,6 +130,7 @@ pub fn complete(case: &Case<'_>, diagnosis: Diagnosis) -> Diagnosis {
     });
     let traceback = (is_programs
         && (case.stacks.device.is_empty() || !case.stacks.host.is_empty())
+        && !case.stacks.at_launch
         && crash.xid.is_none())
     .then(|| {
         "Kernels run asynchronously, so a traceback or a failed call shows who noticed the fault, \
@@ -145,7 +146,7 @@ pub fn complete(case: &Case<'_>, diagnosis: Diagnosis) -> Diagnosis {
         .because(first_to_notice(crash))
         .note(traceback)
         .note(bad_gpu)
-        .note(next_step(case, crash))
+        .note(case.observed.launch().is_none().then(|| next_step(case, crash)))
 }
 
 fn first_to_notice(crash: &Crash) -> Option<String> {
