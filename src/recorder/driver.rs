@@ -107,6 +107,11 @@ pub fn allocate(out: *mut Address, size: u64) -> Status {
     call!(cuMemAlloc_v2(out => *mut Address, size => u64))
 }
 
+/// Always fails.
+pub fn fill_nothing() {
+    call!(cuMemsetD8_v2(0 => Address, 0 => u8, 1 => u64));
+}
+
 pub fn free(address: Address) -> Status {
     call!(cuMemFree_v2(address => Address))
 }

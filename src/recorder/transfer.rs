@@ -1,7 +1,7 @@
 //! Copies and fills, and the ranges that they are given.
 
 use crate::cuda::{Address, INVALID_VALUE, Status};
-use crate::{memory, pool};
+use crate::{driver, memory, pool};
 
 const ON_DEVICE: u32 = 2;
 const UNIFIED: u32 = 4;
@@ -102,9 +102,16 @@ pub fn volumes(call: impl FnOnce() -> Status, copy: Option<&VolumeCopy>) -> Stat
 /// that fails, since the sanitizer does not name them.
 fn check(call: impl FnOnce() -> Status, ranges: impl Iterator<Item = Range> + Clone) -> Status {
     let is_stray = ranges.clone().any(|(address, size)| pool::is_stray(address, size));
-    let status = if is_stray { INVALID_VALUE } else { call() };
+    let status = if is_stray { refuse() } else { call() };
     if status == INVALID_VALUE {
         ranges.for_each(|(address, size)| memory::refused(address, size));
     }
     status
+}
+
+/// The sanitizer reports the runtime's failed calls itself. Of a call straight to the driver it sees
+/// nothing that the recorder refuses, so one that the driver refuses takes its place.
+fn refuse() -> Status {
+    driver::fill_nothing();
+    INVALID_VALUE
 }
