@@ -74,7 +74,7 @@ impl Weight {
 impl Fault {
     fn new(sign: Sign<'_>) -> Self {
         let (weight, line) = (Weight::of(&sign), excerpt(sign.line));
-        Self { crash: sign.crash, weight, line, assertion: sign.assertion, reports: 1 }
+        Self { crash: sign.crash, weight, line, assertion: sign.assertion, reports: sign.lines }
     }
 
     /// A library has one check in several kernels, of which each rank may take another.
@@ -113,7 +113,7 @@ impl Crashes {
     }
 
     fn sign(&mut self, mut sign: Sign<'_>) {
-        self.lines += 1;
+        self.lines += sign.lines;
         let rank = sign.crash.first_rank;
         if !self.was_noticed {
             self.first_rank = rank;
@@ -126,7 +126,7 @@ impl Crashes {
         }
         if sign.source == Source::Kernel {
             if let Some(known) = self.checks.iter_mut().find(|known| known.is_repeated_by(&sign)) {
-                known.reports += 1;
+                known.reports += sign.lines;
             } else if self.checks.len() < FAILED_CHECKS {
                 self.checks.push(Fault::new(sign));
             }

@@ -16,7 +16,7 @@ pub const SHAPES: [(&str, Builder); 7] = [
     ("a serving log with one crash", serving),
 ];
 
-/// Each line of these has to be parsed or unquoted.
+/// Nearly each line of these bears on the result, or is quoted.
 pub const DENSE_SHAPES: [(&str, Builder); 4] = [
     ("512 ranks that each print a traceback", crashed_ranks),
     ("only GoogleTest's `RUN` and `OK` lines", passing_tests),

@@ -221,3 +221,20 @@ fn a_crash_is_never_clean() {
         "inconclusive"
     );
 }
+
+#[test]
+fn each_thread_of_an_assertion_is_counted() {
+    let failed = |rank, condition, threads| -> String {
+        let line = |thread| {
+            format!(
+                "[rank{rank}]: k.cu:3: k: block: [0,0,0], thread: [{thread},0,0] Assertion `{condition}` failed.\n"
+            )
+        };
+        (0..threads).map(line).collect()
+    };
+    let result =
+        analyze([failed(0, "i < n", 40), failed(1, "i < n", 2), failed(1, "i > 0", 3)].concat());
+    let counts: Vec<_> = findings(&result).iter().map(|finding| &finding["reports"]).collect();
+    assert_eq!(counts, [42, 3]);
+    assert_eq!(result["findings"][0]["seen_in"]["streams"], json!(["rank 0", "rank 1"]));
+}

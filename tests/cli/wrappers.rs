@@ -145,3 +145,14 @@ fn untagged_ranks_keep_their_own_follow_ons() {
         assert_eq!(report["notes"].as_array().unwrap().len(), notes);
     }
 }
+
+#[test]
+fn a_report_far_into_json_lines_is_found_even_with_its_marker_escaped() {
+    let plain = log("2026.4/oob_off_by_one.log");
+    let record = |line| format!("{}\n", json!({ "log": line }));
+    let output = "step\n".repeat(100) + &plain;
+    let records: String = output.split_inclusive('\n').map(record).collect();
+    for records in [records.replace('=', r"\u003d"), records] {
+        assert_eq!(substance(&analyze(records)), substance(&analyze(&plain)));
+    }
+}

@@ -18,6 +18,8 @@ pub struct Sign<'a> {
     pub crash: Crash,
     pub source: Source,
     pub line: &'a [u8],
+    /// How many such lines came in a row.
+    pub lines: u64,
     pub assertion: Option<Assertion>,
     /// Innermost first.
     pub traceback: Vec<Frame>,
@@ -38,6 +40,6 @@ impl<'a> Sign<'a> {
     }
 
     pub(super) fn new(crash: Crash, source: Source, line: &'a [u8]) -> Self {
-        Self { crash, source, line, assertion: None, traceback: Vec::new() }
+        Self { crash, source, line, lines: 1, assertion: None, traceback: Vec::new() }
     }
 }

@@ -16,7 +16,7 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::{memchr2, memrchr2};
 
-use super::text::{parse_assertion, without_invisibles};
+use super::text::{parse_assertion, skip_repeated_assertions, without_invisibles};
 use crate::model::{Crash, Symptom};
 
 pub use self::driver::announces_dump;
@@ -118,11 +118,20 @@ impl<'a> Scanner<'a> {
                 memrchr2(b'\n', b'\r', &lines[least..at]).map_or(least, |end| least + end + 1);
             let rest = &lines[at..lines.len().min(at + MARGIN_BYTES)];
             from = at + memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
-            self.line(&without_invisibles(&lines[start..from]), &lines[..start]);
+            let line = &lines[start..from];
+            let mut repeats = 0;
+            if matches!(NEEDLES[found.pattern().as_usize()], (_, Needle::Assertion))
+                && let Some(after) = lines[from..].strip_prefix(b"\n")
+            {
+                let rest;
+                (repeats, rest) = skip_repeated_assertions(line, after);
+                from = lines.len() - rest.len();
+            }
+            self.line(&without_invisibles(line), &lines[..start], repeats);
         }
     }
 
-    fn line(&mut self, line: &[u8], before: &[u8]) {
+    fn line(&mut self, line: &[u8], before: &[u8], repeats: u64) {
         let line = line.trim_ascii();
         if words::has_any(line, &["Program hit ", "======== "]) {
             return;
@@ -139,6 +148,7 @@ impl<'a> Scanner<'a> {
         if let CrashEvent::Sign(sign) = &mut event
             && sign.crash.xid.is_none()
         {
+            sign.lines += repeats;
             sign.crash.first_rank = witness::rank(line);
             if sign.source == Source::Call && self.look_backs < LOOK_BACKS {
                 self.look_backs += 1;

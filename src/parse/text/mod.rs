@@ -44,6 +44,7 @@ use self::assembler::{Body, Outlet};
 use self::clues::Clue;
 use self::ctest::Outcomes;
 use self::line::without_fence;
+use self::program::Remark;
 use self::router::Router;
 use self::rows::Rows;
 use self::suffix::Suffix;
@@ -57,8 +58,8 @@ use crate::model::{Memo, ProblemKind, Text};
 
 pub use self::line::kind_of;
 pub(super) use self::prefix::without_invisibles;
-pub(super) use self::program::test_name;
 pub use self::program::{asserting_thread, parse_assertion};
+pub(super) use self::program::{skip_repeated_assertions, test_name};
 
 /// Each one tried costs a parse of the rest of the line.
 const CLUES_IN_A_LINE: usize = 8;
@@ -66,6 +67,8 @@ const CLUES_IN_A_LINE: usize = 8;
 const DROPPED: Range<usize> = 1024..LINE_BYTES / 2;
 
 const NO_BREAK_SPACE: &str = "\u{a0}";
+/// Some JSON writers spell the marker with this.
+const ESCAPED_EQUALS: &str = r"\u003d";
 const MARKER_BYTES: usize = "=========".len();
 
 /// Such as a `repr` in a notebook.
@@ -86,6 +89,9 @@ enum Line {
         prefix_bytes: usize,
     },
     Sanitizers,
+    /// Its strings held lines of a log.
+    Quoted,
+    Assertion,
     XmlRoot,
     Other,
 }
@@ -190,11 +196,19 @@ impl<'a, 'e, S: Sink> Parser<'a, 'e, S> {
                     rest = after;
                 }
                 // Most of a build log is searched in one go, not line by line.
-                Line::Other
+                kind @ (Line::Other | Line::Quoted | Line::Assertion)
                     if is_plain && self.echo.is_none() && !self.router.expects_unmarked() =>
                 {
-                    let (clue, _) = clues::find(after).next()?;
-                    rest = &after[memrchr(b'\n', &after[..clue]).map_or(0, |end| end + 1)..];
+                    let after = match kind {
+                        Line::Assertion => skip_repeated_assertions(line, after).1,
+                        _ => after,
+                    };
+                    let mut next = clues::find(after).next().map_or(after.len(), |(at, _)| at);
+                    if matches!(kind, Line::Quoted) {
+                        next = finder!(ESCAPED_EQUALS).find(&after[..next]).unwrap_or(next);
+                    }
+                    after.get(next)?;
+                    rest = &after[memrchr(b'\n', &after[..next]).map_or(0, |end| end + 1)..];
                 }
                 _ => rest = after,
             }
@@ -300,7 +314,7 @@ impl<'a, 'e, S: Sink> Parser<'a, 'e, S> {
             self.depth -= 1;
             self.saw_quoted_marks |= self.router.out.saw_sanitizer;
             self.router.out.saw_sanitizer = saw_plain_marks;
-            return Some(Line::Sanitizers);
+            return Some(Line::Quoted);
         }
         let line = self.suffix.as_ref()?.move_to_front(line)?;
         Some(self.line(&line))
@@ -343,7 +357,11 @@ impl<'a, 'e, S: Sink> Parser<'a, 'e, S> {
                 Clue::Opening | Clue::Marker => {}
             }
         }
+        let mut kind = Line::Other;
         if let Some(remark) = has_remark.then(|| program::remark(line)).flatten() {
+            if matches!(remark, Remark::Assertion(_)) {
+                kind = Line::Assertion;
+            }
             self.router.remark(line, remark);
         } else if self.router.continue_unmarked(without_fence(line)) {
             return Line::Sanitizers;
@@ -351,7 +369,7 @@ impl<'a, 'e, S: Sink> Parser<'a, 'e, S> {
         if let Some(echo) = &mut self.echo {
             echo(line);
         }
-        Line::Other
+        kind
     }
 
     fn overlong(&mut self, bytes: &[u8]) -> Option<usize> {

@@ -1,7 +1,7 @@
 //! Lines that are not the sanitizer's but bear on its reports: tests, assertions, compiler messages.
 
 use bstr::ByteSlice;
-use memchr::memchr_iter;
+use memchr::{memchr, memchr_iter};
 use nom::Parser;
 use nom::branch::alt;
 use nom::bytes::complete::take_until;
@@ -15,6 +15,8 @@ use crate::parse::test_mark;
 use crate::parse::token::{Parsed, finder, split, tag};
 
 const LONGEST_NAME: usize = 200;
+/// Anything longer has other output mixed in.
+const LONGEST_COORDINATES: usize = ": block: [2147483647,65535,0], thread: [1023,0,0".len();
 
 pub enum Remark {
     /// A GoogleTest or pytest test starts, or none runs any more.
@@ -66,6 +68,23 @@ pub fn parse_assertion(line: &[u8]) -> Option<Assertion> {
             .then(|| Frame::named(function).at(file, line))
     });
     Some(Assertion { condition: Text::new(condition), frame: frame.unwrap_or_default() })
+}
+
+/// Each thread prints such a line. Counts those at the start of `rest` that differ from `line` in
+/// their thread alone, and returns what follows them.
+pub fn skip_repeated_assertions<'a>(line: &[u8], mut rest: &'a [u8]) -> (u64, &'a [u8]) {
+    let ends = finder!(": block: [").find(line).zip(finder!("] Assertion `").find(line));
+    let Some((start, end)) = ends.filter(|(start, end)| start < end) else { return (0, rest) };
+    let (place, condition, mut count) = (&line[..start], &line[end..], 0);
+    while let Some(length) = memchr(b'\n', rest)
+        && let Some(thread) =
+            rest[..length].strip_prefix(place).and_then(|it| it.strip_suffix(condition))
+        && thread.starts_with(b": block: [")
+        && thread.len() <= LONGEST_COORDINATES
+    {
+        (count, rest) = (count + 1, &rest[length + 1..]);
+    }
+    (count, rest)
 }
 
 /// The thread that such a line names.
