@@ -12,8 +12,6 @@ use crate::protocol::ALLOCATORS_VARIABLE;
 const FRAMES: usize = 12;
 const PYTORCH: &str = "libc10_cuda";
 const RUNTIME: &str = "/libcudart";
-/// These join their own streams with the caller's before a call returns.
-const STREAM_JOINERS: [&str; 2] = ["/libcudnn", "/libcublas"];
 
 static ALLOCATORS: LazyLock<String> =
     LazyLock::new(|| std::env::var(ALLOCATORS_VARIABLE).unwrap_or_default());
@@ -46,11 +44,6 @@ pub fn allocator() -> Option<Allocator> {
 
 pub fn is_allocator() -> bool {
     allocator().is_some()
-}
-
-pub fn joins_its_streams() -> bool {
-    let path = fork::if_safe(calling_module).flatten();
-    path.is_some_and(|path| STREAM_JOINERS.iter().any(|joiner| path.contains(joiner)))
 }
 
 /// The first past the recorder and the runtime, which call on behalf of others.

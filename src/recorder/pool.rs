@@ -161,9 +161,6 @@ pub fn is_stray(address: Address, size: u64) -> bool {
 
 pub fn created_stream() {
     static IS_NOTED: AtomicBool = AtomicBool::new(false);
-    if *HAS_RESERVOIR && !caller::joins_its_streams() {
-        reservoir::expect_side_stream();
-    }
     if caller::is_allocator() {
         note_once(&IS_NOTED, SIDE_STREAM_NOTE);
     }

@@ -1,10 +1,11 @@
 //! Cuts a framework's blocks from large slabs, and describes each block to the sanitizer.
 //!
 //! The sanitizer checks them as it does allocations of their own, whose frees would each wait for
-//! the device. Slabs are plain allocations, so peers and other processes can map them.
+//! the device. Here a freed block rests until enough others have, and one wait serves them all.
+//! Slabs are plain allocations, so peers and other processes can map them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::mem;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::cuda::{Address, Handle, SUCCESS, Status};
@@ -21,6 +22,8 @@ const PAGE: u64 = 2 * MEGABYTE;
 const SMALLEST_SLAB: u64 = 32 * MEGABYTE;
 /// Smaller blocks have slabs of their own, so that they do not keep large ones from being freed.
 const LARGE_BLOCK: u64 = MEGABYTE;
+/// Until one part in this many of the slabs is resting, a new slab is better than a wait.
+const RESTING_SHARE: u64 = 4;
 
 /// The slabs that can serve the same blocks.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,18 +44,17 @@ struct Reservoir {
     vacancies: BTreeMap<Shelf, Vacancies>,
     /// The size of each.
     blocks: BTreeMap<Address, u64>,
-    /// The contexts whose default stream may still use blocks that were given back.
-    unsettled: BTreeSet<Handle>,
+    /// The start and footprint of blocks that were given back, which a stream may still be using.
+    resting: Vec<(Address, u64)>,
 }
 
-static HAS_SIDE_STREAM: AtomicBool = AtomicBool::new(false);
-
+/// It is not held during a wait for the device, whose kernels may be waiting for another thread.
 fn reservoir() -> MutexGuard<'static, Reservoir> {
     static RESERVOIR: Mutex<Reservoir> = Mutex::new(Reservoir {
         slabs: BTreeMap::new(),
         vacancies: BTreeMap::new(),
         blocks: BTreeMap::new(),
-        unsettled: BTreeSet::new(),
+        resting: Vec::new(),
     });
     RESERVOIR.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -70,30 +72,28 @@ impl Reservoir {
         self.slabs.range(..=address).next_back().expect("each block is in a slab").1
     }
 
-    fn grow(&mut self, nvtx: &Nvtx, shelf: Shelf, footprint: u64) -> Option<()> {
-        let size = (footprint + ALIGNMENT).next_multiple_of(PAGE).max(SMALLEST_SLAB);
-        // The sanitizer would report an allocation that fails.
-        let fits = || driver::available_memory() >= size + SMALLEST_SLAB;
-        if !fits() {
-            self.shrink(nvtx);
-        }
-        let mut base = 0;
-        (fits() && driver::allocate(&mut base, size) == SUCCESS).then(|| {
-            let room = size - ALIGNMENT;
-            self.slabs.insert(base, Slab { shelf, room, heap: nvtx.add_heap(base, size) });
-            self.vacancies(shelf).add(base, room);
-        })
+    fn cut(&mut self, nvtx: &Nvtx, shelf: Shelf, size: u64) -> Option<Address> {
+        let address = self.vacancies(shelf).take(footprint(size))?;
+        nvtx.add_region(self.slab_of(address).heap, address, size);
+        self.blocks.insert(address, size);
+        Some(address)
     }
 
-    fn shrink(&mut self, nvtx: &Nvtx) {
+    fn is_wait_worthwhile(&self, shelf: Shelf, size: u64) -> bool {
+        let slabs = self.slabs.values().filter(|slab| slab.shelf == shelf);
+        let room: u64 = slabs.map(|slab| slab.room).sum();
+        let on_shelf =
+            self.resting.iter().filter(|(address, _)| self.slab_of(*address).shelf == shelf);
+        let resting: u64 = on_shelf.map(|(_, footprint)| footprint).sum();
+        resting >= size.max(room / RESTING_SHARE)
+    }
+
+    fn remove_unused(&mut self) -> Vec<(Address, Slab)> {
         let Self { slabs, vacancies, .. } = self;
         let is_unused = |&base: &Address, slab: &mut Slab| {
             vacancies.entry(slab.shelf).or_default().take_whole(base, slab.room)
         };
-        for (base, slab) in slabs.extract_if(.., is_unused) {
-            nvtx.remove_heap(slab.heap);
-            driver::free(base);
-        }
+        slabs.extract_if(.., is_unused).collect()
     }
 }
 
@@ -103,51 +103,75 @@ pub fn take(size: u64) -> Option<Address> {
     if shelf.context == 0 || !(1..=i64::MAX as u64).contains(&size) {
         return None;
     }
-    let (nvtx, footprint, mut reservoir) = (Nvtx::get()?, footprint(size), reservoir());
-    if HAS_SIDE_STREAM.load(Ordering::Acquire) && reservoir.unsettled.remove(&shelf.context) {
-        driver::wait_for_context();
-    }
-    let address = reservoir.vacancies(shelf).take(footprint).or_else(|| {
-        reservoir.grow(nvtx, shelf, footprint)?;
-        reservoir.vacancies(shelf).take(footprint)
-    })?;
-    nvtx.add_region(reservoir.slab_of(address).heap, address, size);
-    reservoir.blocks.insert(address, size);
-    Some(address)
+    let nvtx = Nvtx::get()?;
+    let cut = || reservoir().cut(nvtx, shelf, size);
+    let cut_after_wait = || {
+        let is_worthwhile = reservoir().is_wait_worthwhile(shelf, size);
+        is_worthwhile.then(settle).and_then(|()| cut())
+    };
+    cut().or_else(cut_after_wait).or_else(|| {
+        grow(nvtx, shelf, size);
+        cut()
+    })
 }
 
-/// With one stream, the block's next use is ordered after its last. With more, this waits for all
-/// as `cuMemFree` does, since a framework without a pool relies on that.
+/// Waits for all streams, as a framework without a pool expects of a free. A peer's may be among them.
+fn settle() {
+    let resting = mem::take(&mut reservoir().resting);
+    if resting.is_empty() {
+        return;
+    }
+    let contexts: BTreeSet<_> = reservoir().slabs.values().map(|slab| slab.shelf.context).collect();
+    for context in contexts {
+        driver::in_context(context, driver::wait_for_context);
+    }
+    let mut reservoir = reservoir();
+    for (address, footprint) in resting {
+        let shelf = reservoir.slab_of(address).shelf;
+        reservoir.vacancies(shelf).add(address, footprint);
+    }
+}
+
+fn grow(nvtx: &Nvtx, shelf: Shelf, block: u64) {
+    let size = (footprint(block) + ALIGNMENT).next_multiple_of(PAGE).max(SMALLEST_SLAB);
+    // The sanitizer would report an allocation that fails.
+    let fits = || driver::available_memory() >= size + SMALLEST_SLAB;
+    if !fits() {
+        shrink();
+    }
+    let mut base = 0;
+    if fits() && driver::allocate(&mut base, size) == SUCCESS {
+        let slab = Slab { shelf, room: size - ALIGNMENT, heap: nvtx.add_heap(base, size) };
+        let mut reservoir = reservoir();
+        reservoir.vacancies(shelf).add(base, slab.room);
+        reservoir.slabs.insert(base, slab);
+    }
+}
+
 pub fn give_back(address: Address) -> Status {
     let shelf = reservoir().slab_of(address).shelf;
     driver::in_context(shelf.context, || {
-        let must_wait = HAS_SIDE_STREAM.load(Ordering::Acquire);
-        let status = if must_wait { driver::wait_for_context() } else { SUCCESS };
         let mut reservoir = reservoir();
-        if !must_wait {
-            reservoir.unsettled.insert(shelf.context);
-        }
         if let Some((nvtx, size)) = Nvtx::get().zip(reservoir.blocks.remove(&address)) {
             nvtx.remove_region(address);
-            reservoir.vacancies(shelf).add(address, footprint(size));
+            reservoir.resting.push((address, footprint(size)));
         }
-        status
+        SUCCESS
     })
 }
 
 /// For a context that has ended with all its memory. Returns the blocks that were in it.
 pub fn forget(context: Handle) -> Vec<Address> {
     let mut reservoir = reservoir();
+    let mut resting = mem::take(&mut reservoir.resting);
     let is_gone = |address: &Address| reservoir.slab_of(*address).shelf.context == context;
+    resting.retain(|(address, _)| !is_gone(address));
     let gone: Vec<_> = reservoir.blocks.keys().copied().filter(is_gone).collect();
     gone.iter().for_each(|address| _ = reservoir.blocks.remove(address));
+    reservoir.resting = resting;
     reservoir.slabs.retain(|_, slab| slab.shelf.context != context);
     reservoir.vacancies.retain(|shelf, _| shelf.context != context);
     gone
-}
-
-pub fn expect_side_stream() {
-    HAS_SIDE_STREAM.store(true, Ordering::Release);
 }
 
 /// Whether the range starts in a slab, and is not within one block.
@@ -162,10 +186,10 @@ pub fn is_stray(address: Address, size: u64) -> bool {
 
 /// Frees the slabs that are unused. No capture may be open.
 pub fn shrink() {
-    let mut reservoir = reservoir();
-    if !reservoir.slabs.is_empty()
-        && let Some(nvtx) = Nvtx::get()
-    {
-        reservoir.shrink(nvtx);
+    settle();
+    let unused = reservoir().remove_unused();
+    for (base, slab) in unused {
+        Nvtx::get().inspect(|nvtx| nvtx.remove_heap(slab.heap));
+        driver::free(base);
     }
 }

@@ -231,20 +231,24 @@ fn calls_with_slabs(options: &str, version: &str, script: &str) -> String {
 #[test]
 fn pytorchs_blocks_are_cut_from_slabs_and_described() {
     for (script, expected) in [
-        ("new=512 -1 new", "block 513+512, no-block 1, block 1+40"),
+        ("new=512 -1 new", "block 513+512, no-block 1, block 1537+40"),
         (
-            "new=512 new -513 -1 new=1200",
-            "block 513+512, block 1537+40, no-block 513, no-block 1, block 1+1200",
+            "new new -513 -1 info new=700",
+            "block 513+40, block 1025+40, no-block 513, no-block 1, wait, block 1+700",
         ),
-        ("info -1 info", "no-block 1, no-heap 1, free 1"),
-        ("stream -1", "wait, no-block 1"),
-        ("-1 stream new", "no-block 1, wait, block 1+40"),
+        ("info -1 info", "no-block 1, wait, no-heap 1, free 1"),
+        // Little is resting, so there is a new slab. Then much is.
+        (
+            "new=2000000 new=20000000 -33554433 new=20000000 -35554817 new=20000000",
+            "allocate 33554433, heap 33554433, block 33554433+2000000, block 35554817+20000000, no-block 33554433, \
+             allocate 67108865, heap 67108865, block 67108865+20000000, no-block 35554817, wait, block 33554433+20000000",
+        ),
         ("fill=9+32 fill=9+33 -1 fill=1+1", "fill 9, error 1, no-block 1, error 1"),
         ("rows=3 rows=4", "copy, error 1"),
         ("end-context fill=9+33 info", "fill 9"),
         (
             "begin new -1 end destroy info",
-            "allocate 33554433, destroy, no-block 1, no-heap 1, free 1",
+            "allocate 33554433, destroy, no-block 1, wait, no-heap 1, free 1",
         ),
     ] {
         assert_eq!(
