@@ -105,14 +105,18 @@ pub fn take(size: u64) -> Option<Address> {
     }
     let nvtx = Nvtx::get()?;
     let cut = || reservoir().cut(nvtx, shelf, size);
-    let cut_after_wait = || {
-        let is_worthwhile = reservoir().is_wait_worthwhile(shelf, size);
-        is_worthwhile.then(settle).and_then(|()| cut())
-    };
-    cut().or_else(cut_after_wait).or_else(|| {
-        grow(nvtx, shelf, size);
-        cut()
-    })
+    if let Some(address) = cut() {
+        return Some(address);
+    }
+    let is_wait_worthwhile = reservoir().is_wait_worthwhile(shelf, size);
+    if is_wait_worthwhile {
+        settle();
+        if let Some(address) = cut() {
+            return Some(address);
+        }
+    }
+    grow(nvtx, shelf, size);
+    cut()
 }
 
 /// Waits for all streams, as a framework without a pool expects of a free. A peer's may be among them.
@@ -138,9 +142,12 @@ fn grow(nvtx: &Nvtx, shelf: Shelf, block: u64) {
     let fits = || driver::available_memory() >= size + SMALLEST_SLAB;
     if !fits() {
         shrink();
+        if !fits() {
+            return;
+        }
     }
     let mut base = 0;
-    if fits() && driver::allocate(&mut base, size) == SUCCESS {
+    if driver::allocate(&mut base, size) == SUCCESS {
         let slab = Slab { shelf, room: size - ALIGNMENT, heap: nvtx.add_heap(base, size) };
         let mut reservoir = reservoir();
         reservoir.vacancies(shelf).add(base, slab.room);
@@ -163,6 +170,10 @@ pub fn give_back(address: Address) -> Status {
 /// For a context that has ended with all its memory. Returns the blocks that were in it.
 pub fn forget(context: Handle) -> Vec<Address> {
     let mut reservoir = reservoir();
+    // Most owners are modules, and a program may unload thousands.
+    if reservoir.vacancies.keys().all(|shelf| shelf.context != context) {
+        return Vec::new();
+    }
     let mut resting = mem::take(&mut reservoir.resting);
     let is_gone = |address: &Address| reservoir.slab_of(*address).shelf.context == context;
     resting.retain(|(address, _)| !is_gone(address));
