@@ -107,7 +107,7 @@ pub fn read(
 
 /// An earlier result of the logs beside it would count them twice, or bring fixed bugs back.
 fn is_superseded(part: &Part, beside: &HashSet<&Text>) -> bool {
-    let found_in = part.batch.digest.groups.values().flat_map(|group| group.seen_in.inputs.iter());
+    let found_in = part.batch.digest.inputs_with_groups();
     let mut inputs =
         found_in.chain(part.batch.digest.problems.iter().map(|problem| &problem.input)).peekable();
     part.form == Form::StoredAnalysis

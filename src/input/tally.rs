@@ -30,7 +30,7 @@ pub struct Tally {
 impl Tally {
     pub fn of(part: &Part) -> Self {
         let digest = &part.batch.digest;
-        let logs = || digest.groups.values().flat_map(|group| group.seen_in.inputs.iter());
+        let logs: HashSet<_> = digest.inputs_with_groups().collect();
         let mut tally = Self {
             input: part.input.clone(),
             series: name::series(&part.input),
@@ -39,8 +39,8 @@ impl Tally {
             not_printed: digest.counts.not_printed,
             reports: HashMap::default(),
             origins: HashSet::default(),
-            stems: logs().map(|log| name::stem(log)).collect(),
-            is_from_xml: logs().all(|log| log.contains(".xml")),
+            stems: logs.iter().map(|log| name::stem(log)).collect(),
+            is_from_xml: logs.iter().all(|log| log.contains(".xml")),
             addresses: HashSet::default(),
         };
         for (&id, group) in &digest.groups {

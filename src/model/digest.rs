@@ -49,6 +49,11 @@ impl Digest {
         }
     }
 
+    /// The inputs of each group in turn, so one may come many times.
+    pub fn inputs_with_groups(&self) -> impl Iterator<Item = &Text> {
+        self.groups.values().flat_map(|group| group.seen_in.inputs.iter())
+    }
+
     /// Whether it has a fault after which a program's calls would fail.
     pub fn has_fatal_fault(&self) -> bool {
         self.groups.values().any(|group| group.observed.kind.is_fatal())
