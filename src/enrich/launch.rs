@@ -9,9 +9,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use crate::evidence::journal::{FindCall, Journal};
-use crate::model::{
-    Argument, Fit, Frame, Kind, Launch, LaunchTag, Observed, Pointer, Span, Stacks,
-};
+use crate::model::{Argument, Fit, Frame, Launch, LaunchTag, Observed, Pointer, Span, Stacks};
 use crate::parse::asserting_thread;
 
 pub struct Launches<'a> {
@@ -30,7 +28,7 @@ impl<'a> Launches<'a> {
         if observed.launch().is_some() {
             return self.join_dumped(observed);
         }
-        if matches!(observed.kind, Kind::Crash(_)) && observed.assertion.is_some() {
+        if observed.kind.crash().is_some() && observed.assertion.is_some() {
             return self.join_asserted(observed);
         }
         let mut used = Vec::new();

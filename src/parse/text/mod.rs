@@ -203,12 +203,12 @@ impl<'a, 'e, S: Sink> Parser<'a, 'e, S> {
                         Line::Assertion => skip_repeated_assertions(line, after).1,
                         _ => after,
                     };
-                    let mut next = clues::find(after).next().map_or(after.len(), |(at, _)| at);
+                    let mut next = clues::find(after).next().map(|(at, _)| at);
                     if matches!(kind, Line::Quoted) {
-                        next = finder!(ESCAPED_EQUALS).find(&after[..next]).unwrap_or(next);
+                        let skipped = &after[..next.unwrap_or(after.len())];
+                        next = finder!(ESCAPED_EQUALS).find(skipped).or(next);
                     }
-                    after.get(next)?;
-                    rest = &after[memrchr(b'\n', &after[..next]).map_or(0, |end| end + 1)..];
+                    rest = &after[memrchr(b'\n', &after[..next?]).map_or(0, |end| end + 1)..];
                 }
                 _ => rest = after,
             }
