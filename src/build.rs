@@ -22,9 +22,9 @@ fn main() {
             "--crate-name=sanalyze_recorder",
         ])
         .args(["--target", &variable("TARGET")])
-        .args(["-Copt-level=2", "-Clto", "-Cpanic=abort", "-Cstrip=symbols"])
-        // The sanitizer's backtraces pass through the hooks.
-        .arg("-Cforce-unwind-tables=yes")
+        .args(["-Copt-level=2", "-Clto", "-Cstrip=symbols"])
+        // The sanitizer's backtraces and PyTorch's exceptions pass through the hooks.
+        .args(["-Cpanic=unwind", "-Cforce-unwind-tables=yes"])
         // A known stack is recognised by the frame pointers that are saved on it.
         .arg("-Cforce-frame-pointers=yes")
         .args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")))

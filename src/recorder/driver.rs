@@ -15,7 +15,7 @@ macro_rules! call {
             0 => NOT_INITIALIZED,
             address => {
                 // SAFETY: the types are those of `cuda.h`.
-                let function = unsafe { std::mem::transmute::<usize, extern "C" fn($($type),*) -> Status>(address) };
+                let function = unsafe { std::mem::transmute::<usize, extern "C-unwind" fn($($type),*) -> Status>(address) };
                 function($($argument),*)
             }
         }

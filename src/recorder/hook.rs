@@ -50,6 +50,7 @@ pub fn find(hooks: &[&'static Hook], name: &CStr, cuda_version: i32) -> Option<&
 /// Declares `HOOKS` from rows of `symbol | symbol (parameters) => |call| body;`.
 ///
 /// `call()` runs the driver's function with the parameters as they came, and returns its status.
+/// A thread may be cancelled inside it, which unwinds.
 macro_rules! hooks {
     ($($name:ident $(| $alias:ident)* ($($parameters:tt)*) => |$call:ident| $body:expr;)*) => {
         pub static HOOKS: &[&$crate::hook::Hook] = &[$(&$name::HOOK),*];
@@ -63,7 +64,7 @@ macro_rules! hooks {
         )*
     };
     (@stand_ins [$($symbol:ident)*] ($($parameter:ident: $type:ty),* $(,)?) $call:ident $body:expr) => {
-        type Signature = unsafe extern "C" fn($($type),*) -> $crate::cuda::Status;
+        type Signature = unsafe extern "C-unwind" fn($($type),*) -> $crate::cuda::Status;
 
         pub static HOOK: $crate::hook::Hook = $crate::hook::Hook {
             symbols: &[$(stringify!($symbol)),*],
@@ -75,7 +76,7 @@ macro_rules! hooks {
             },
         };
 
-        unsafe extern "C" fn stand_in<const VARIANT: usize>($($parameter: $type),*) -> $crate::cuda::Status {
+        unsafe extern "C-unwind" fn stand_in<const VARIANT: usize>($($parameter: $type),*) -> $crate::cuda::Status {
             let target = HOOK.targets[VARIANT].load(std::sync::atomic::Ordering::Acquire);
             // SAFETY: a stand-in is handed out once its target is stored, and is called as that would be.
             unsafe { forward(target, ($($parameter,)*)) }
@@ -97,7 +98,7 @@ macro_rules! hooks {
     // For programs that are linked straight to the driver.
     (@export $symbol:ident ($($parameter:ident: $type:ty),* $(,)?)) => {
         #[unsafe(no_mangle)]
-        unsafe extern "C" fn $symbol($($parameter: $type),*) -> $crate::cuda::Status {
+        unsafe extern "C-unwind" fn $symbol($($parameter: $type),*) -> $crate::cuda::Status {
             static TARGET: $crate::loader::DriverSymbol =
                 $crate::loader::DriverSymbol::new(concat!(stringify!($symbol), "\0"));
             match TARGET.address() {

@@ -49,7 +49,7 @@ fn describe(function: Handle) -> Vec<(usize, usize)> {
     let (process, time) = (journal::process(), journal::now());
     let mut kernel =
         Kernel { process, time, function, parameters: Vec::new(), name: String::new() };
-    spelling::sanalyze_own_call(&mut (&mut (|| ask(&mut kernel)) as &mut dyn FnMut()));
+    spelling::as_own_call(|| ask(&mut kernel));
     kernel.parameters.retain(|(offset, size)| offset + size <= LARGEST_ARGUMENTS);
     journal::write_line(&kernel);
     kernel.parameters

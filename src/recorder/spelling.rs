@@ -31,11 +31,11 @@ fn go_on(spelling: &mut Spelling<'_>) -> Status {
 
 macro_rules! frames {
     ($($name:ident)*) => {
-        static FRAMES: [extern "C" fn(&mut Spelling<'_>) -> Status; 16] = [$($name),*];
+        static FRAMES: [extern "C-unwind" fn(&mut Spelling<'_>) -> Status; 16] = [$($name),*];
         $(
             #[unsafe(no_mangle)]
             #[inline(never)]
-            extern "C" fn $name(spelling: &mut Spelling<'_>) -> Status {
+            extern "C-unwind" fn $name(spelling: &mut Spelling<'_>) -> Status {
                 // Using the name afterwards prevents a tail call, and keeps the functions distinct.
                 black_box((go_on(spelling), stringify!($name))).0
             }
@@ -50,10 +50,14 @@ frames! {
     sanalyze_digit_c sanalyze_digit_d sanalyze_digit_e sanalyze_digit_f
 }
 
-/// Marks the driver calls that are the recorder's own, which the sanitizer reports if they fail.
+/// Marks the calls that are the recorder's own, which the sanitizer reports if they fail.
+pub fn as_own_call(mut call: impl FnMut()) {
+    sanalyze_own_call(&mut (&mut call as &mut dyn FnMut()));
+}
+
 #[unsafe(no_mangle)]
 #[inline(never)]
-pub extern "C" fn sanalyze_own_call(call: &mut &mut dyn FnMut()) {
+extern "C-unwind" fn sanalyze_own_call(call: &mut &mut dyn FnMut()) {
     call();
     black_box(());
 }
