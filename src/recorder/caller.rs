@@ -2,23 +2,17 @@
 
 use std::ffi::c_int;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::backtrace::modules;
-use crate::fork;
 use crate::protocol::ALLOCATORS_VARIABLE;
+use crate::{fork, torch};
 
 /// Enough to get past the recorder and the runtime.
 const FRAMES: usize = 12;
-const PYTORCH: &str = "libc10_cuda";
 const RUNTIME: &str = "/libcudart";
 
 static ALLOCATORS: LazyLock<String> =
     LazyLock::new(|| std::env::var(ALLOCATORS_VARIABLE).unwrap_or_default());
-
-/// How many `MemPool`s Python is allocating from. PyTorch's pool is on meanwhile.
-#[unsafe(export_name = "sanalyze_own_pools")]
-static OWN_POOLS: AtomicU32 = AtomicU32::new(0);
 
 unsafe extern "C" {
     fn backtrace(addresses: *mut usize, length: c_int) -> c_int;
@@ -27,19 +21,27 @@ unsafe extern "C" {
 /// One whose pool `run` has switched off.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Allocator {
-    /// With a call for each tensor.
-    PyTorch,
+    /// The recorder itself, in place of PyTorch's pool.
+    Tensors,
+    /// That pool, for the requests that it still gets.
+    TorchPool,
     Other,
+}
+
+pub fn is_listed(allocator: &str) -> bool {
+    ALLOCATORS.contains(allocator)
 }
 
 pub fn allocator() -> Option<Allocator> {
     if ALLOCATORS.is_empty() {
         return None;
     }
+    if torch::is_allocating() {
+        return Some(Allocator::Tensors);
+    }
     let path = fork::if_safe(calling_module)??;
     let listed = ALLOCATORS.split_whitespace().find(|part| path.contains(part))?;
-    let is_pytorch = listed == PYTORCH && OWN_POOLS.load(Ordering::Relaxed) == 0;
-    Some(if is_pytorch { Allocator::PyTorch } else { Allocator::Other })
+    Some(if listed == torch::LIBRARY { Allocator::TorchPool } else { Allocator::Other })
 }
 
 pub fn is_allocator() -> bool {

@@ -75,7 +75,7 @@ impl Node {
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct IpcHandle([u8; 64]);
+pub struct IpcHandle(pub [u8; 64]);
 
 /// The start of `CUlaunchConfig`.
 #[repr(C)]

@@ -40,6 +40,12 @@ pub fn available_memory() -> u64 {
     available
 }
 
+pub fn total_memory(device: Device) -> u64 {
+    let mut total = 0;
+    call!(cuDeviceTotalMem_v2(&mut total => &mut u64, device => Device));
+    total
+}
+
 pub fn wait_for_context() -> Status {
     call!(cuCtxSynchronize())
 }

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::cuda::{self, NOT_READY, SUCCESS, Status};
-use crate::protocol::{DUMP_VARIABLE, Note};
+use crate::protocol::DUMP_VARIABLE;
 use crate::{driver, journal};
 
 const POLL: Duration = Duration::from_millis(1);
@@ -90,11 +90,7 @@ fn note_fault(status: Status) {
     if IS_DONE.load(Ordering::Acquire) {
         return;
     }
-    journal::write_line(Note {
-        process: journal::process(),
-        time: journal::now(),
-        json: &format!("{{\"fault\":{status}}}"),
-    });
+    journal::note(&format!("{{\"fault\":{status}}}"));
     await_dump();
     IS_DONE.store(true, Ordering::Release);
 }

@@ -3,10 +3,10 @@
 use std::arch::naked_asm;
 use std::ffi::{CStr, c_char};
 
-use crate::frame_leak;
 use crate::hook::Hook;
 use crate::hooks::HOOKS;
 use crate::loader::{DEFAULT, Dlsym, NEXT, driver_symbol, next_dlsym};
+use crate::{frame_leak, torch};
 
 /// glibc's `dlsym` looks at its return address, for `RTLD_NEXT` and for the caller's scope. So this
 /// jumps to the function that [`route`] picks, and leaves no frame of its own.
@@ -31,6 +31,10 @@ unsafe extern "C" fn dlsym(handle: usize, name: *const c_char) -> usize {
 unsafe extern "C" fn route(handle: usize, name: *const c_char, return_address: usize) -> Dlsym {
     // SAFETY: `dlsym` takes a C string.
     let name = unsafe { CStr::from_ptr(name) };
+    // A program that has loaded a library asks it for something, and so does the CUDA runtime at its start.
+    if handle != NEXT && handle != DEFAULT {
+        torch::look_for_pool();
+    }
     if handle != NEXT && hook_of(name).is_some() {
         watched_dlsym
     } else if frame_leak::stand_in(name).is_some() && frame_leak::prepare(handle, return_address) {

@@ -9,7 +9,7 @@ use std::io::Write;
 use std::os::unix::ffi::OsStringExt;
 use std::ptr;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
 
 use crate::protocol::{Header, JOURNAL_VARIABLE, Note, VERSION};
 use crate::ring::{Ring, UNIT};
@@ -177,8 +177,29 @@ fn back(header: &Header, end: u64) -> bool {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn sanalyze_note(json: *const c_char) {
     // SAFETY: the caller passes a C string.
-    let json = &unsafe { CStr::from_ptr(json) }.to_string_lossy();
+    note(&unsafe { CStr::from_ptr(json) }.to_string_lossy());
+}
+
+pub fn note(json: &str) {
     write_line(Note { process: process(), time: now(), json });
+}
+
+/// A note that is written only the first time.
+pub struct Once {
+    json: &'static str,
+    is_written: AtomicBool,
+}
+
+impl Once {
+    pub const fn new(json: &'static str) -> Self {
+        Self { json, is_written: AtomicBool::new(false) }
+    }
+
+    pub fn note(&self) {
+        if !self.is_written.swap(true, Ordering::Relaxed) {
+            note(self.json);
+        }
+    }
 }
 
 pub fn is_sanitized() -> bool {

@@ -28,6 +28,7 @@ mod reservoir;
 #[allow(dead_code, reason = "the reading half is used by `sanalyze`")]
 mod ring;
 mod spelling;
+mod torch;
 mod transfer;
 mod usage;
 mod vacancies;

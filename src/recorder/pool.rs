@@ -4,13 +4,15 @@
 //! and their errors.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use crate::caller::{self, Allocator};
 use crate::captures::{self, Captures, Graphs};
 use crate::cuda::{self, Address, Handle, OUT_OF_MEMORY, SUCCESS, Status};
-use crate::protocol::{Action, Note, QUEUED_FREE_NOTE, RESERVOIR_VARIABLE, SIDE_STREAM_NOTE};
+use crate::journal::Once;
+use crate::protocol::{Action, QUEUED_FREE_NOTE, RESERVOIR_VARIABLE, SIDE_STREAM_NOTE};
 use crate::usage::Usage;
 use crate::{driver, journal, memory, reservoir};
 
@@ -18,7 +20,7 @@ struct Block {
     address: Address,
     size: u64,
     is_from_reservoir: bool,
-    /// Where it is counted.
+    /// Where it is counted, if it is a tensor's.
     usage: Option<&'static Usage>,
     /// Those in whose capture it was allocated or freed.
     graphs: Graphs,
@@ -44,20 +46,27 @@ fn has_blocks() -> bool {
     OWNER.load(Ordering::Acquire) == journal::process()
 }
 
+/// Whether the blocks are those of a process that this one was forked from.
+pub fn is_inherited() -> bool {
+    OWNER.load(Ordering::Acquire) != 0 && !has_blocks()
+}
+
 /// Stands in for `cuMemAlloc`.
 ///
 /// # Safety
 /// `out` must be where `call` puts the address.
 pub unsafe fn allocate(call: impl FnOnce() -> Status, out: *mut Address, size: u64) -> Status {
     let Some(allocator) = caller::allocator().filter(|_| size > 0) else { return call() };
-    let is_pytorch = allocator == Allocator::PyTorch;
-    let usage = is_pytorch.then(driver::current_device).and_then(Usage::of);
+    let usage = (allocator != Allocator::Other).then(|| Usage::of(driver::current_device() as u8));
     if usage.is_some_and(|usage| !usage.allows(size)) {
         return OUT_OF_MEMORY;
     }
+    let is_tensor = allocator == Allocator::Tensors;
+    // The pool counts its own.
+    let usage = usage.filter(|_| is_tensor);
     let captures = captures::hold_still();
     release_unused(&captures);
-    let served = (is_pytorch && *HAS_RESERVOIR && captures.is_empty())
+    let served = (is_tensor && *HAS_RESERVOIR && captures.is_empty())
         .then(|| reservoir::take(size))
         .flatten();
     let status = if served.is_some() { SUCCESS } else { driver::despite_captures(call) };
@@ -99,9 +108,9 @@ pub unsafe fn allocate_in_stream(
 /// fails only after a kernel's fault, which the next call reports as well.
 pub fn free(call: impl FnOnce() -> Status, action: Action, address: Address) -> Status {
     let Some(mut block) = has_blocks().then(|| blocks().live.remove(&address)).flatten() else {
-        static IS_NOTED: AtomicBool = AtomicBool::new(false);
+        static FREES_IN_STREAMS: Once = Once::new(QUEUED_FREE_NOTE);
         if action == Action::QueueFree {
-            note_once(&IS_NOTED, QUEUED_FREE_NOTE);
+            FREES_IN_STREAMS.note();
         }
         let status = memory::free(call, action, address, 0);
         return if cuda::is_fault(status) && caller::is_allocator() { SUCCESS } else { status };
@@ -133,9 +142,8 @@ fn release(&Block { address, is_from_reservoir, .. }: &Block) {
     memory::free(call, Action::Free, address, 0);
 }
 
-/// Before the program asks how much memory is free, and when Python empties the cache.
-#[unsafe(export_name = "sanalyze_shrink")]
-pub extern "C" fn shrink() {
+/// Before the program asks how much memory is free, and when it empties the cache.
+pub fn shrink() {
     if has_blocks() {
         let captures = captures::hold_still();
         release_unused(&captures);
@@ -159,15 +167,20 @@ pub fn is_stray(address: Address, size: u64) -> bool {
     has_blocks() && reservoir::is_stray(address, size)
 }
 
-pub fn created_stream() {
-    static IS_NOTED: AtomicBool = AtomicBool::new(false);
-    if caller::is_allocator() {
-        note_once(&IS_NOTED, SIDE_STREAM_NOTE);
-    }
+/// What the driver allocated for the tensor that starts at `address`.
+pub fn allocation_of_tensor(address: Address) -> Option<Range<Address>> {
+    let blocks = has_blocks().then(blocks)?;
+    let block = blocks.live.get(&address).filter(|block| block.usage.is_some())?;
+    Some(if block.is_from_reservoir {
+        reservoir::slab(address)
+    } else {
+        address..address + block.size
+    })
 }
 
-fn note_once(is_noted: &AtomicBool, json: &str) {
-    if !is_noted.swap(true, Ordering::Relaxed) {
-        journal::write_line(Note { process: journal::process(), time: journal::now(), json });
+pub fn created_stream() {
+    static HAS_SIDE_STREAM: Once = Once::new(SIDE_STREAM_NOTE);
+    if caller::is_allocator() {
+        HAS_SIDE_STREAM.note();
     }
 }

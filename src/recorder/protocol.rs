@@ -18,6 +18,11 @@ pub const RESERVOIR_VARIABLE: &str = "SANALYZE_RESERVOIR";
 pub const SIDE_STREAM_NOTE: &str = r#""side-stream""#;
 /// A [`Note`]: the process frees memory in stream order.
 pub const QUEUED_FREE_NOTE: &str = r#""queued-free""#;
+/// [`Note`]s: a tensor had a block of its own; one came from PyTorch's pool; all will, as the
+/// recorder does not know that build.
+pub const TORCH_OFF_NOTE: &str = r#"{"pool-off":"pytorch"}"#;
+pub const TORCH_ON_NOTE: &str = r#"{"pool-on":"pytorch"}"#;
+pub const TORCH_UNKNOWN_NOTE: &str = r#"{"pool-unknown":"pytorch"}"#;
 /// Is set if the sanitizer is one that leaks Python's frames.
 pub const FRAME_LEAK_VARIABLE: &str = "SANALYZE_FRAME_LEAK";
 /// Tells the driver where to write a dump.

@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
+use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::cuda::{Address, Handle, SUCCESS, Status};
@@ -183,6 +184,14 @@ pub fn forget(context: Handle) -> Vec<Address> {
     reservoir.slabs.retain(|_, slab| slab.shelf.context != context);
     reservoir.vacancies.retain(|shelf, _| shelf.context != context);
     gone
+}
+
+/// The one that holds this block.
+pub fn slab(block: Address) -> Range<Address> {
+    let reservoir = reservoir();
+    let (&base, slab) =
+        reservoir.slabs.range(..=block).next_back().expect("each block is in a slab");
+    base..base + slab.room
 }
 
 /// Whether the range starts in a slab, and is not within one block.

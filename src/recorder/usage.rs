@@ -1,15 +1,14 @@
-//! The memory statistics that a framework's pool would keep. `run/python/_sanalyze/torch_pool.py` reads them.
+//! The memory statistics that PyTorch's pool would keep.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::cuda::{DEVICES, Device};
+use crate::cuda::DEVICES;
 
 /// PyTorch counts each block as a multiple of this.
 const ROUNDING: u64 = 512;
 
-#[repr(C)]
-struct Statistic {
+pub struct Statistic {
     current: AtomicU64,
     peak: AtomicU64,
     allocated: AtomicU64,
@@ -21,35 +20,55 @@ impl Statistic {
         let [current, peak, allocated, freed] = [const { AtomicU64::new(0) }; 4];
         Self { current, peak, allocated, freed }
     }
+
+    /// In PyTorch's order.
+    pub fn numbers(&self) -> [u64; 4] {
+        [&self.current, &self.peak, &self.allocated, &self.freed].map(|number| number.load(Relaxed))
+    }
+
+    pub fn reset_peak(&self) {
+        self.peak.store(self.current.load(Relaxed), Relaxed);
+    }
+
+    pub fn reset_totals(&self) {
+        self.allocated.store(0, Relaxed);
+        self.freed.store(0, Relaxed);
+    }
 }
 
-#[repr(C)]
 pub struct Usage {
-    /// Blocks, bytes, and bytes before rounding.
-    statistics: [Statistic; 3],
-    /// In bytes, or zero for none. Python sets it.
+    pub blocks: Statistic,
+    pub bytes: Statistic,
+    /// Before rounding.
+    pub requested_bytes: Statistic,
     limit: AtomicU64,
 }
 
-#[unsafe(export_name = "sanalyze_usage")]
-static USAGE: [Usage; DEVICES] = [const { Usage::new() }; DEVICES];
-
 impl Usage {
     const fn new() -> Self {
-        Self { statistics: [const { Statistic::new() }; 3], limit: AtomicU64::new(0) }
+        let [blocks, bytes, requested_bytes] = [const { Statistic::new() }; 3];
+        Self { blocks, bytes, requested_bytes, limit: AtomicU64::new(u64::MAX) }
     }
 
-    pub fn of(device: Device) -> Option<&'static Self> {
-        USAGE.get(device as usize)
+    pub fn of(device: u8) -> &'static Self {
+        static USAGE: [Usage; DEVICES] = [const { Usage::new() }; DEVICES];
+        &USAGE[usize::from(device)]
+    }
+
+    pub fn statistics(&self) -> [&Statistic; 3] {
+        [&self.blocks, &self.bytes, &self.requested_bytes]
+    }
+
+    pub fn set_limit(&self, bytes: u64) {
+        self.limit.store(bytes, Relaxed);
     }
 
     pub fn allows(&self, size: u64) -> bool {
-        let ([_, bytes, _], limit) = (&self.statistics, self.limit.load(Relaxed));
-        limit == 0 || bytes.current.load(Relaxed).saturating_add(size) <= limit
+        self.bytes.current.load(Relaxed).saturating_add(size) <= self.limit.load(Relaxed)
     }
 
     pub fn add(&self, size: u64) {
-        for (statistic, amount) in self.statistics.iter().zip(amounts(size)) {
+        for (statistic, amount) in self.statistics().into_iter().zip(amounts(size)) {
             statistic
                 .peak
                 .fetch_max(statistic.current.fetch_add(amount, Relaxed) + amount, Relaxed);
@@ -58,7 +77,7 @@ impl Usage {
     }
 
     pub fn remove(&self, size: u64) {
-        for (statistic, amount) in self.statistics.iter().zip(amounts(size)) {
+        for (statistic, amount) in self.statistics().into_iter().zip(amounts(size)) {
             statistic.current.fetch_sub(amount, Relaxed);
             statistic.freed.fetch_add(amount, Relaxed);
         }

@@ -54,6 +54,7 @@ pub fn copy_journal(
                 Ok(Topic::Fault(status)) => launches.faults.push(status),
                 Ok(Topic::PoolOff(library)) => _ = pools.switched_off.insert(library),
                 Ok(Topic::PoolOn(library)) => _ = pools.switched_on.insert(library),
+                Ok(Topic::PoolUnknown(library)) => _ = pools.unknown.insert(library),
                 Ok(Topic::QueuedFree) => pools.frees_in_streams = true,
                 Ok(Topic::SideStream) => pools.has_side_stream = true,
                 // Its writer was killed.

@@ -1,4 +1,4 @@
-//! What the code in `python` reports through the journal.
+//! What the recorder and the code in `python` report through the journal.
 
 use std::collections::BTreeMap;
 
@@ -13,6 +13,7 @@ pub enum Topic {
     /// With the tag of a library.
     PoolOff(Text),
     PoolOn(Text),
+    PoolUnknown(Text),
     /// The status of the first call that noticed a fault.
     Fault(u64),
     SideStream,

@@ -29,8 +29,10 @@ const SUGGESTION: &str =
 pub struct Reported {
     /// The tags of libraries whose pool was switched off from inside.
     pub switched_off: BTreeSet<Text>,
-    /// And of those where the program then installed one.
+    /// And of those where the program then asked for one.
     pub switched_on: BTreeSet<Text>,
+    /// And of those whose build the recorder does not know, and so left alone.
+    pub unknown: BTreeSet<Text>,
     pub has_side_stream: bool,
     pub frees_in_streams: bool,
     /// The size and stack of the largest allocation, which is a pool's if any is.
@@ -90,7 +92,7 @@ impl Pools {
             }
         }
         command.env(ALLOCATORS_VARIABLE, allocators.join(" "));
-        // Only in Python is it seen when a program empties its cache.
+        // Slabs do not go with the tracking that other programs get.
         if may_use_slabs && self.is_python {
             command.env(RESERVOIR_VARIABLE, "1");
         } else {
@@ -102,7 +104,7 @@ impl Pools {
     pub fn is_streamcheck_useful(&self, seen: &Symbolizer<'_>) -> bool {
         self.has_untracked_frees(seen)
             || !self.keep
-                && used(seen).any(|(_, control)| {
+                && self.used(seen).any(|(_, control)| {
                     control.stream_ordered.is_some() && !is_users_choice(control)
                 })
     }
@@ -111,7 +113,7 @@ impl Pools {
     fn has_untracked_frees(&self, seen: &Symbolizer<'_>) -> bool {
         self.is_python
             && self.reported.frees_in_streams
-            && used(seen).all(|(_, control)| control.stream_ordered.is_some())
+            && self.used(seen).all(|(_, control)| control.stream_ordered.is_some())
     }
 
     /// The tags of the libraries whose buffers were seen one by one.
@@ -135,7 +137,7 @@ impl Pools {
 
     fn left_on(&self, seen: &mut Symbolizer<'_>) -> Vec<Text> {
         let mut notes = Vec::new();
-        for (library, control) in used(seen) {
+        for (library, control) in self.used(seen) {
             if let Some(why) = self.why_on(library, control) {
                 notes.push(format!("{library}'s pool was on ({why}), so {UNSEEN}.").into());
             }
@@ -162,6 +164,16 @@ impl Pools {
         notes
     }
 
+    fn used(
+        &self,
+        seen: &Symbolizer<'_>,
+    ) -> impl Iterator<Item = (&'static Library, &'static Control)> {
+        controls().filter(|(library, control)| {
+            seen.has_module(control.module)
+                || self.reported.switched_off.contains(&Text::new(library.tag))
+        })
+    }
+
     fn why_on(&self, library: &Library, control: &Control) -> Option<String> {
         let Setting { variable, value, .. } = control.off;
         let tag = Text::new(library.tag);
@@ -171,7 +183,11 @@ impl Pools {
         } else if self.keep {
             Some("--keep-pools".to_owned())
         } else if self.reported.switched_on.contains(&tag) {
-            Some("the program installed it".to_owned())
+            Some("the program asked for it".to_owned())
+        } else if self.reported.unknown.contains(&tag) {
+            Some(format!(
+                "sanalyze does not know this build; to switch it off, set {variable}={value}"
+            ))
         } else if control.is_set_from_python && !self.reported.switched_off.contains(&tag) {
             Some("Python did not read PYTHONPATH".to_owned())
         } else {
@@ -184,10 +200,6 @@ fn controls() -> impl Iterator<Item = (&'static Library, &'static Control)> {
     LIBRARIES
         .iter()
         .filter_map(|&library| Some((library, library.pool.as_ref()?.control.as_ref()?)))
-}
-
-fn used(seen: &Symbolizer<'_>) -> impl Iterator<Item = (&'static Library, &'static Control)> {
-    controls().filter(|(_, control)| seen.has_module(control.module))
 }
 
 fn is_users_choice(control: &Control) -> bool {

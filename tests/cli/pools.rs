@@ -1,6 +1,6 @@
 //! What `run` does about the frameworks' pools, against the stand-ins in `fixtures/stand-ins`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
@@ -17,31 +17,59 @@ const PLAIN: &str = "plain";
 const SANITIZER_LIBRARY: &str = "libsanitizer-collection.so";
 const OTHER_LIBRARY: &str = "libprofiler.so";
 
+/// Builds of PyTorch, each in a folder of that name. `TORCH` is the first.
+const CURRENT: &str = "current";
+const OLD: &str = "old";
+const STRIPPED: &str = "stripped";
+/// Stripped, with no library that exports the allocator's methods.
+const UNKNOWN: &str = "unknown";
+
 static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap().keep();
-    let compile = |source: &str, options: &[&str]| {
-        let mut cc = Command::new("cc");
-        cc.current_dir(&directory).arg(fixture(source)).args(options);
-        assert!(cc.status().unwrap().success());
-    };
-    compile(
-        "stand-ins/pools.c",
-        &["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", "libcuda.so.1"],
-    );
-    for name in [TORCH, JAX, RMM, PLAIN] {
-        compile("stand-ins/framework.c", &["libcuda.so.1", "-o", name]);
+    let cc = |source: &str, options: &str| compile(&directory, "cc", source, options);
+    cc("pools.c", "-shared -Wl,-soname,libcuda.so.1 -o libcuda.so.1");
+    cc("torch/runtime.c", "-shared -o libcudart.so");
+    cc("framework.c", "-c -o framework.o");
+    for name in [JAX, RMM, PLAIN] {
+        cc("framework.c", &format!("libcuda.so.1 -o {name}"));
     }
-    compile("stand-ins/framework.c", &["-shared", "-fPIC", "libcuda.so.1", "-o", "libc10_cuda.so"]);
     for name in [SANITIZER_LIBRARY, OTHER_LIBRARY] {
-        compile("stand-ins/backtraces.c", &["-shared", "-fPIC", "-o", name]);
+        cc("backtraces.c", &format!("-shared -o {name}"));
+    }
+    let old = "-DOLD -D_GLIBCXX_USE_CXX11_ABI=0";
+    for (build, options) in [(CURRENT, ""), (OLD, old), (STRIPPED, "-s"), (UNKNOWN, "-s")] {
+        let folder = directory.join(build);
+        std::fs::create_dir(&folder).unwrap();
+        let cxx = |source: &str, rest: &str| {
+            let common =
+                "-std=c++17 -fvisibility=hidden -L. -L.. -Wl,--no-as-needed,-rpath,$ORIGIN";
+            compile(&folder, "c++", source, &format!("{common} {options} {rest} -lcudart"));
+        };
+        cxx("torch/allocator.cpp", "-shared -o libc10_cuda.so");
+        let sibling = if build == STRIPPED { "-ltorch_cuda" } else { "" };
+        if build == STRIPPED {
+            cxx("torch/sibling.cpp", "-shared -o libtorch_cuda.so");
+        }
+        let rest = format!("../framework.o ../libcuda.so.1 -lc10_cuda {sibling} -o {TORCH}");
+        cxx("torch/program.cpp", &rest);
     }
     directory
 });
 
+fn compile(folder: &Path, compiler: &str, source: &str, options: &str) {
+    let mut command = Command::new(compiler);
+    command.current_dir(folder).arg("-fPIC").arg(fixture(&format!("stand-ins/{source}")));
+    assert!(command.args(options.split_whitespace()).status().unwrap().success());
+}
+
+fn torch(build: &str) -> String {
+    BUILT.join(build).join(TORCH).display().to_string()
+}
+
 fn run_in(sandbox: &Sandbox, line: &str, variables: &[(&str, &str)]) -> Outcome {
     let mut command = sandbox.command(&["run", "--format=json"]);
-    let path =
-        format!("{}:{}:{}", fixture("stand-ins"), BUILT.display(), std::env::var("PATH").unwrap());
+    let (built, others) = (BUILT.display(), std::env::var("PATH").unwrap());
+    let path = format!("{}:{built}:{built}/{CURRENT}:{others}", fixture("stand-ins"));
     command.args(line.split(' ')).env("PATH", path).env("LD_LIBRARY_PATH", &*BUILT);
     command.env("STAND_IN_ARGUMENTS", sandbox.path("arguments"));
     finish(command.envs(variables.iter().copied()), "")
@@ -86,21 +114,20 @@ fn a_graph_keeps_its_blocks_until_it_and_its_executables_are_gone() {
 fn a_free_after_a_fault_does_not_fail_but_other_calls_do() {
     assert_eq!(
         calls(&format!("{TORCH} new queue-new fault -1 queue-2 new"), &[]),
-        "allocate 1, queue-allocate 2, error 719"
+        "allocate 1, queue-allocate 2, pool, error 719"
     );
 }
 
 #[test]
 fn calls_are_changed_only_where_run_switched_the_pool_off() {
     let by_user = [("PYTORCH_NO_CUDA_MEMORY_CACHING", "1")];
-    for (program, variables) in
-        [(PLAIN, &[][..]), (&format!("--keep-pools {TORCH}"), &[]), (TORCH, &by_user)]
-    {
-        assert_eq!(
-            calls(&format!("{program} new begin new end fault -1"), variables),
-            "allocate 1, error 900, error 719",
-            "{program}"
-        );
+    for (program, variables, expected) in [
+        (PLAIN, &[][..], "allocate 1, error 900, error 719"),
+        (&format!("--keep-pools {TORCH}"), &[], "pool, allocate 1, pool, error 900, error 719"),
+        (TORCH, &by_user, "allocate 1, error 900, error 719"),
+    ] {
+        let line = format!("{program} new begin new end fault queue-1");
+        assert_eq!(calls(&line, variables), expected, "{program}");
     }
 }
 
@@ -236,6 +263,10 @@ fn pytorchs_blocks_are_cut_from_slabs_and_described() {
             "new new -513 -1 info new=700",
             "block 513+40, block 1025+40, no-block 513, no-block 1, wait, block 1+700",
         ),
+        (
+            "new share=513 -1 -513 empty-cache",
+            "block 513+40, handle-1+512, no-block 1, no-block 513, wait, no-heap 1, free 1",
+        ),
         ("info -1 info", "no-block 1, wait, no-heap 1, free 1"),
         // Little is resting, so there is a new slab. Then much is.
         (
@@ -269,42 +300,57 @@ fn blocks_are_allocations_where_the_sanitizer_may_need_that() {
     }
 }
 
-fn with_stand_in_torch(program: &str) -> String {
-    let sandbox = Sandbox::new();
-    sandbox.write("torch.py", std::fs::read(fixture("stand-ins/torch.py")).unwrap());
-    sandbox.write("train.py", format!("import pickle, sys, torch\n{program}"));
-    run_in(&sandbox, "python3 -u train.py", &[]).stderr.lines().join(", ")
+#[test]
+fn each_known_build_of_pytorch_keeps_what_its_pool_did_beside_caching() {
+    for (script, expected) in [
+        ("new=0 new raw-new -1 raw-2", "allocate 1, allocate 2, free 1, free 2"),
+        ("new=2000000000 new", "pool, OutOfMemoryError, allocate 1"),
+        (
+            "new new=513 -2 bytes=0 reset-peaks bytes=0 reset-totals bytes=0 bytes=1",
+            "allocate 1, allocate 2, free 2, 512 1536 1536 1024, 512 512 1536 1024, 512 512 0 0, error 101",
+        ),
+        // That is 1,024 bytes.
+        (
+            "fraction=0.00000095367431640625 new new=513 new=512",
+            "allocate 1, pool, OutOfMemoryError, allocate 2",
+        ),
+        ("new share=1 share=2", "allocate 1, handle-1+0, error 1"),
+    ] {
+        for build in [CURRENT, OLD, STRIPPED] {
+            let outcome = run(&format!("{} {script}", torch(build)), &[]);
+            assert_eq!(outcome.stderr.lines().join(", "), expected, "{build}: {script}");
+            assert_eq!(notes(&outcome), "", "{build}: {script}");
+        }
+    }
 }
 
 #[test]
-fn pytorch_still_counts_and_limits_its_memory() {
-    let program =
-        "show = lambda: print(*torch._C._cuda_memoryStats(0)['allocated_bytes']['all'].values(), file=sys.stderr)
-torch.call('new', 'new=513', '-2'); show()
-torch._C._cuda_resetPeakMemoryStats(0); show()
-torch._C._cuda_setMemoryFraction(0.5, 0); torch.call('new=513', 'new=512')";
-    assert_eq!(
-        with_stand_in_torch(program),
-        "allocate 1, allocate 2, free 2, 512 1536 1536 1024, 512 512 1536 1024, error 2, allocate 3"
+fn pytorchs_pool_serves_only_a_mempool_and_is_then_named() {
+    for (script, expected, note) in [
+        (
+            "open-pool new close-pool new -1 -2",
+            "pool, allocate 1, allocate 2, to pool, free 1, free 2",
+            "PyTorch's pool was on (the program asked for it)",
+        ),
+        (
+            "raw-new open-pool raw-1 raw-new close-pool raw-2",
+            "allocate 1, free 1, pool, allocate 2, to pool, free 2",
+            "PyTorch's pool was on (the program asked for it)",
+        ),
+        // A graph has a private pool too.
+        ("open-pool begin new end close-pool", "allocate 1", ""),
+    ] {
+        let outcome = run(&format!("{TORCH} {script}"), &[]);
+        assert_eq!(outcome.stderr.lines().join(", "), expected, "{script}");
+        assert_eq!(notes(&outcome).split(", so").next(), Some(note), "{script}");
+    }
+}
+
+#[test]
+fn an_unknown_build_of_pytorch_keeps_its_pool_which_is_named() {
+    let outcome = run(&format!("{} new=2000000000 new", torch(UNKNOWN)), &[]);
+    assert_eq!(outcome.stderr, "pool\nOutOfMemoryError\npool\nallocate 1\n");
+    assert!(
+        notes(&outcome).starts_with("PyTorch's pool was on (sanalyze does not know this build;")
     );
-}
-
-#[test]
-fn pytorch_still_raises_its_own_error_when_out_of_memory() {
-    let program = "for text in ['out of memory', 'invalid argument']:
-    error = torch.AcceleratorError('CUDA error: ' + text)
-    error = pickle.loads(pickle.dumps(error))
-    print(isinstance(error, torch.OutOfMemoryError), error, type(error)('again'))";
-    assert_eq!(
-        with_stand_in_torch(program),
-        "True CUDA out of memory. again, False CUDA error: invalid argument again"
-    );
-}
-
-#[test]
-fn pytorchs_pool_is_on_only_while_the_program_uses_one_of_its_own() {
-    let program = "torch._C._cuda_cudaCachingAllocator_enable(True); print(torch.is_pool_on())
-torch.cuda.memory._cuda_beginAllocateCurrentThreadToPool(); print(torch.is_pool_on())
-torch.cuda.memory._cuda_endAllocateToPool(); print(torch.is_pool_on())";
-    assert_eq!(with_stand_in_torch(program), "False, True, False");
 }

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::{iter, mem};
 
 use super::layout::{self, Instruction, Layout};
-use super::tree;
+use super::{modules, tree};
 use crate::loader::{self, DEFAULT};
 
 static INTERPRETER: OnceLock<Interpreter> = OnceLock::new();
@@ -57,9 +57,8 @@ pub fn find_in_program() {
 
 /// For a program that loads Python later, perhaps outside the global scope.
 pub fn find_in_library(path: &CStr) {
-    let name = path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
     if interpreter().is_none()
-        && name.starts_with(b"libpython")
+        && modules::file_name(path).starts_with(b"libpython")
         && let Some(library) = loader::loaded(path)
     {
         find(library);

@@ -1,7 +1,7 @@
-//! Finds the executable or library that each return address is in.
+//! Finds the executable and the libraries that are loaded, by address or by name.
 
 use std::borrow::Cow;
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, CString, c_char, c_int};
 use std::fs;
 
 const LOADABLE: u32 = 1;
@@ -11,6 +11,12 @@ pub struct Location {
     /// The loader's name. It is valid while the frame is on the stack, as its module stays loaded.
     pub module: &'static CStr,
     pub offset: usize,
+}
+
+pub struct Loaded {
+    pub path: CString,
+    /// What the loader added to each address in the file.
+    pub bias: usize,
 }
 
 #[repr(C)]
@@ -33,41 +39,66 @@ struct Segment {
     alignment: usize,
 }
 
-/// Addresses, and where each turns out to be.
-type Search = Vec<(usize, Option<Location>)>;
+type Visitor<'a> = &'a mut dyn FnMut(&Module);
 
 unsafe extern "C" {
     #[expect(improper_ctypes, reason = "C only hands the pointer back")]
-    fn dl_iterate_phdr(
-        visit: extern "C" fn(&Module, usize, &mut Search) -> c_int,
-        search: &mut Search,
+    safe fn dl_iterate_phdr(
+        visit: extern "C" fn(&Module, usize, &mut Visitor<'_>) -> c_int,
+        visitor: &mut Visitor<'_>,
     ) -> c_int;
+}
+
+impl Module {
+    fn name(&self) -> &'static CStr {
+        // SAFETY: the name is a C string.
+        unsafe { CStr::from_ptr(self.name) }
+    }
+
+    fn segments(&self) -> &[Segment] {
+        // SAFETY: the loader describes that many segments.
+        unsafe { std::slice::from_raw_parts(self.segments, self.segment_count.into()) }
+    }
+}
+
+fn for_each_module(mut visitor: Visitor<'_>) {
+    extern "C" fn visit(module: &Module, _: usize, visitor: &mut Visitor<'_>) -> c_int {
+        visitor(module);
+        0
+    }
+    dl_iterate_phdr(visit, &mut visitor);
 }
 
 /// Leaves out generated code, which is in no module.
 pub fn locate(return_addresses: &[usize]) -> Vec<Location> {
-    // One byte before a return address is in the call.
-    let mut search = return_addresses.iter().map(|address| (address - 1, None)).collect();
-    // SAFETY: the callback only reads the modules and fills `search`.
-    unsafe { dl_iterate_phdr(visit, &mut search) };
-    search.into_iter().filter_map(|(_, location)| location).collect()
-}
-
-extern "C" fn visit(module: &Module, _: usize, search: &mut Search) -> c_int {
-    // SAFETY: the loader describes that many segments.
-    let segments =
-        unsafe { std::slice::from_raw_parts(module.segments, module.segment_count.into()) };
-    for segment in segments.iter().filter(|segment| segment.kind == LOADABLE) {
-        for (address, location) in search.iter_mut() {
-            let offset = address.wrapping_sub(module.bias);
-            if offset.wrapping_sub(segment.address) < segment.size {
-                // SAFETY: the name is a C string.
-                let module = unsafe { CStr::from_ptr(module.name) };
-                *location = Some(Location { module, offset });
+    let mut locations = vec![None; return_addresses.len()];
+    for_each_module(&mut |module| {
+        for segment in module.segments().iter().filter(|segment| segment.kind == LOADABLE) {
+            for (address, location) in return_addresses.iter().zip(&mut locations) {
+                // One byte before a return address is in the call.
+                let offset = (address - 1).wrapping_sub(module.bias);
+                if offset.wrapping_sub(segment.address) < segment.size {
+                    *location = Some(Location { module: module.name(), offset });
+                }
             }
         }
-    }
-    0
+    });
+    locations.into_iter().flatten().collect()
+}
+
+/// The first library whose file's name starts so.
+pub fn find(start_of_name: &str) -> Option<Loaded> {
+    let mut found = None;
+    for_each_module(&mut |module| {
+        if found.is_none() && file_name(module.name()).starts_with(start_of_name.as_bytes()) {
+            found = Some(Loaded { path: module.name().into(), bias: module.bias });
+        }
+    });
+    found
+}
+
+pub fn file_name(module: &CStr) -> &[u8] {
+    module.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default()
 }
 
 pub fn path(module: &CStr) -> Cow<'_, str> {

@@ -18,8 +18,6 @@ const FILES: &[(&str, &str)] = files![
     "_sanalyze/journal.py",
     "_sanalyze/pools.py",
     "_sanalyze/pytest_plugin.py",
-    "_sanalyze/torch_pool.py",
-    "_sanalyze/torch_sharing.py",
     "_sanalyze/triton_signatures.py",
 ];
 

@@ -10,7 +10,6 @@ def watch() -> None:
     after_import("_pytest.config", _add_pytest_plugin)
     after_import("triton.compiler.compiler", triton_signatures.install)
     after_import("cupy", pools.replace_cupy_allocator)
-    after_import("torch", pools.stand_in_for_torch_pool)
     after_import("torch._inductor.cudagraph_trees", pools.skip_graph_trees)
 
 

@@ -36,21 +36,7 @@ def _note_later_pool(cupy: Any) -> None:
             note("pool-on", "cupy")
 
 
-def _is_torch_pool_off() -> bool:
-    return "libc10_cuda" in os.environ.get("SANALYZE_ALLOCATORS", "")
-
-
-def stand_in_for_torch_pool(torch: Any) -> None:
-    # For streamcheck, PyTorch has another allocator of its own.
-    if _is_torch_pool_off() and "PYTORCH_NO_CUDA_MEMORY_CACHING" in os.environ:
-        # Imported late, as they need ctypes.
-        from . import torch_pool, torch_sharing
-
-        torch_sharing.install(torch)
-        torch_pool.install(torch)
-
-
 def skip_graph_trees(trees: Any) -> None:
     """torch.compile's graphs save and restore the pool's state, so its kernels run without them."""
-    if _is_torch_pool_off():
+    if "libc10_cuda" in os.environ.get("SANALYZE_ALLOCATORS", ""):
         trees.cudagraphify_impl = lambda model, *_arguments, **_options: model
