@@ -68,6 +68,8 @@ pub struct Node {
 
 impl Node {
     pub const KERNEL: u32 = 0;
+    pub const COPY: u32 = 1;
+    pub const FILL: u32 = 2;
     pub const GRAPH: u32 = 4;
     pub const ALLOCATION: u32 = 10;
     pub const FREE: u32 = 11;
@@ -104,4 +106,27 @@ pub struct KernelNode {
     pub dynamic_shared: u32,
     pub arguments: Arguments,
     pub kernel: Handle,
+}
+
+/// `CUDA_ARRAY3D_DESCRIPTOR`
+#[repr(C)]
+#[derive(Default)]
+pub struct ArrayDescription {
+    extent: [u64; 3],
+    format: u32,
+    channels: u32,
+    flags: u32,
+}
+
+impl ArrayDescription {
+    /// Zero for the formats of video and of compressed textures, which have no such elements.
+    pub fn element_bytes(&self) -> u64 {
+        let channel_bytes = match self.format {
+            0x01 | 0x08 | 0xc0..=0xc2 | 0xc6..=0xc8 => 1,
+            0x02 | 0x09 | 0x10 | 0xc3..=0xc5 | 0xc9..=0xcb => 2,
+            0x03 | 0x0a | 0x20 => 4,
+            _ => 0,
+        };
+        channel_bytes * u64::from(self.channels)
+    }
 }

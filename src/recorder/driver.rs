@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char};
 
-use crate::cuda::{Address, Device, Handle, NOT_INITIALIZED, SUCCESS, Status};
+use crate::cuda::{Address, ArrayDescription, Device, Handle, NOT_INITIALIZED, SUCCESS, Status};
 use crate::loader::DriverSymbol;
 
 const DEFAULT_STREAM: Handle = 0;
@@ -62,6 +62,12 @@ pub fn extent(address: Address) -> (Address, u64) {
     let (mut base, mut size) = (address, 0);
     call!(cuMemGetAddressRange_v2(&mut base => &mut Address, &mut size => &mut u64, address => Address));
     (base, size)
+}
+
+pub fn element_bytes(array: Handle) -> u64 {
+    let mut description = ArrayDescription::default();
+    call!(cuArray3DGetDescriptor_v2(&mut description => &mut ArrayDescription, array => Handle));
+    description.element_bytes()
 }
 
 pub fn name(handle: Handle, is_kernel: bool) -> Option<String> {

@@ -58,12 +58,12 @@ macro_rules! hooks {
             #[allow(non_snake_case)]
             mod $name {
                 use super::*;
-                $crate::hook::hooks!(@stand_ins [$name $($alias)*] ($($parameters)*) $call $body);
+                $crate::hook::hooks!(@stand_ins $name [$name $($alias)*] ($($parameters)*) $call $body);
                 $crate::hook::hooks!(@exports [$name $($alias)*] ($($parameters)*));
             }
         )*
     };
-    (@stand_ins [$($symbol:ident)*] ($($parameter:ident: $type:ty),* $(,)?) $call:ident $body:expr) => {
+    (@stand_ins $name:ident [$($symbol:ident)*] ($($parameter:ident: $type:ty),* $(,)?) $call:ident $body:expr) => {
         type Signature = unsafe extern "C-unwind" fn($($type),*) -> $crate::cuda::Status;
 
         pub static HOOK: $crate::hook::Hook = $crate::hook::Hook {
@@ -82,13 +82,17 @@ macro_rules! hooks {
             unsafe { forward(target, ($($parameter,)*)) }
         }
 
+        // The name, after `HOOK_FUNCTION`, shows in the sanitizer's backtraces.
+        #[unsafe(export_name = concat!("sanalyze_hook_", stringify!($name)))]
+        #[inline(never)]
         unsafe fn forward(target: usize, ($($parameter,)*): ($($type,)*)) -> $crate::cuda::Status {
             // SAFETY: `target` is the driver's function of this signature, and the program passes
             // what that needs. A body reads through a pointer only where the driver does.
             unsafe {
                 let driver = std::mem::transmute::<usize, Signature>(target);
                 let $call = || $crate::fault::noticing(driver($($parameter),*));
-                $body
+                // A tail call would take this frame off the stack.
+                std::hint::black_box($body)
             }
         }
     };

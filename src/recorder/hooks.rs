@@ -11,7 +11,7 @@ use crate::memory::{self, NO_OWNER, allocated, allocated_by, allocated_from, des
 use crate::owners::{self, free_owned};
 use crate::protocol::Action;
 use crate::protocol::Memory::{self, Managed, Pinned};
-use crate::transfer::{self, PlaneCopy, VolumeCopy, span};
+use crate::transfer::{self, BatchedCopy, Fill, PlaneCopy, VolumeCopy};
 use crate::{captures, launch, pool};
 
 hooks! {
@@ -50,10 +50,10 @@ hooks! {
         => |call| after(call, || memory::added_allocation_node(&*node));
     cuGraphAddMemFreeNode(out: usize, graph: Handle, after_nodes: usize, count: usize, address: Address)
         => |call| after(call, || memory::added_free_node(address));
-    cuGraphAddNode_v2(out: usize, graph: Handle, after_nodes: usize, edges: usize, count: usize, node: *const Node)
-        => |call| after(|| launch::any_node(call, node), || memory::added_node(node));
+    cuGraphAddNode_v2 | cuGraphAddNode_v3(out: usize, graph: Handle, after_nodes: usize, edges: usize, count: usize, node: *const Node)
+        => |call| after(|| any_node(call, node), || memory::added_node(node));
     cuGraphAddNode(out: usize, graph: Handle, after_nodes: usize, count: usize, node: *const Node)
-        => |call| after(|| launch::any_node(call, node), || memory::added_node(node));
+        => |call| after(|| any_node(call, node), || memory::added_node(node));
 
     cuMemCreate(out: *mut Handle, size: u64, properties: *const Properties, flags: u64)
         => |call| after(call, || described(*out, (*properties).memory()));
@@ -93,10 +93,18 @@ hooks! {
     cuMemcpyHtoD_v2 | cuMemcpyHtoD_v2_ptds(to: Address, from: Address, size: u64) => |call| transfer::linear(call, &[to], size);
     cuMemcpyDtoH_v2 | cuMemcpyDtoH_v2_ptds(to: Address, from: Address, size: u64) => |call| transfer::linear(call, &[from], size);
     cuMemcpyDtoD_v2 | cuMemcpyDtoD_v2_ptds(to: Address, from: Address, size: u64) => |call| transfer::linear(call, &[to, from], size);
-    cuMemcpyAsync | cuMemcpyAsync_ptsz | cuMemcpyDtoDAsync_v2 | cuMemcpyDtoDAsync_v2_ptsz(to: Address, from: Address, size: u64, stream: Handle)
+    cuMemcpyAsync | cuMemcpyAsync_ptsz(to: Address, from: Address, size: u64, stream: Handle)
         => |call| transfer::linear(call, &[to, from], size);
-    cuMemcpyHtoDAsync_v2 | cuMemcpyHtoDAsync_v2_ptsz | cuMemcpyDtoHAsync_v2 | cuMemcpyDtoHAsync_v2_ptsz(to: Address, from: Address, size: u64, stream: Handle)
+    cuMemcpyDtoDAsync_v2 | cuMemcpyDtoDAsync_v2_ptsz(to: Address, from: Address, size: u64, stream: Handle)
         => |call| transfer::linear(call, &[to, from], size);
+    cuMemcpyHtoDAsync_v2 | cuMemcpyHtoDAsync_v2_ptsz(to: Address, from: Address, size: u64, stream: Handle)
+        => |call| transfer::linear(call, &[to, from], size);
+    cuMemcpyDtoHAsync_v2 | cuMemcpyDtoHAsync_v2_ptsz(to: Address, from: Address, size: u64, stream: Handle)
+        => |call| transfer::linear(call, &[to, from], size);
+    cuMemcpyWithAttributesAsync | cuMemcpyWithAttributesAsync_ptsz(to: Address, from: Address, size: u64, attributes: usize, stream: Handle)
+        => |call| transfer::linear(call, &[to, from], size);
+    cuMemcpyDtoA_v2 | cuMemcpyDtoA_v2_ptds(array: Handle, offset: u64, from: Address, size: u64) => |call| transfer::linear(call, &[from], size);
+    cuMemcpyAtoD_v2 | cuMemcpyAtoD_v2_ptds(to: Address, array: Handle, offset: u64, size: u64) => |call| transfer::linear(call, &[to], size);
     cuMemcpyPeer | cuMemcpyPeer_ptds(to: Address, to_context: Handle, from: Address, from_context: Handle, size: u64)
         => |call| transfer::linear(call, &[to, from], size);
     cuMemcpyPeerAsync | cuMemcpyPeerAsync_ptsz(to: Address, to_context: Handle, from: Address, from_context: Handle, size: u64, stream: Handle)
@@ -113,9 +121,17 @@ hooks! {
     cuMemsetD32Async | cuMemsetD32Async_ptsz(to: Address, value: u32, count: u64, stream: Handle)
         => |call| transfer::linear(call, &[to], count.saturating_mul(4));
     cuMemsetD2D8_v2 | cuMemsetD2D8_v2_ptds(to: Address, pitch: u64, value: u8, width: u64, height: u64)
-        => |call| transfer::linear(call, &[to], span(width, height, pitch));
+        => |call| transfer::rows(call, to, pitch, [1, width, height]);
     cuMemsetD2D8Async | cuMemsetD2D8Async_ptsz(to: Address, pitch: u64, value: u8, width: u64, height: u64, stream: Handle)
-        => |call| transfer::linear(call, &[to], span(width, height, pitch));
+        => |call| transfer::rows(call, to, pitch, [1, width, height]);
+    cuMemsetD2D16_v2 | cuMemsetD2D16_v2_ptds(to: Address, pitch: u64, value: u16, width: u64, height: u64)
+        => |call| transfer::rows(call, to, pitch, [2, width, height]);
+    cuMemsetD2D16Async | cuMemsetD2D16Async_ptsz(to: Address, pitch: u64, value: u16, width: u64, height: u64, stream: Handle)
+        => |call| transfer::rows(call, to, pitch, [2, width, height]);
+    cuMemsetD2D32_v2 | cuMemsetD2D32_v2_ptds(to: Address, pitch: u64, value: u32, width: u64, height: u64)
+        => |call| transfer::rows(call, to, pitch, [4, width, height]);
+    cuMemsetD2D32Async | cuMemsetD2D32Async_ptsz(to: Address, pitch: u64, value: u32, width: u64, height: u64, stream: Handle)
+        => |call| transfer::rows(call, to, pitch, [4, width, height]);
     cuMemcpy2D_v2 | cuMemcpy2D_v2_ptds(copy: *const PlaneCopy) => |call| transfer::planes(call, copy.as_ref());
     cuMemcpy2DUnaligned_v2 | cuMemcpy2DUnaligned_v2_ptds(copy: *const PlaneCopy) => |call| transfer::planes(call, copy.as_ref());
     cuMemcpy2DAsync_v2 | cuMemcpy2DAsync_v2_ptsz(copy: *const PlaneCopy, stream: Handle)
@@ -123,6 +139,25 @@ hooks! {
     cuMemcpy3D_v2 | cuMemcpy3D_v2_ptds(copy: *const VolumeCopy) => |call| transfer::volumes(call, copy.as_ref());
     cuMemcpy3DAsync_v2 | cuMemcpy3DAsync_v2_ptsz(copy: *const VolumeCopy, stream: Handle)
         => |call| transfer::volumes(call, copy.as_ref());
+    cuMemcpy3DPeer | cuMemcpy3DPeer_ptds(copy: *const VolumeCopy) => |call| transfer::volumes(call, copy.as_ref());
+    cuMemcpy3DPeerAsync | cuMemcpy3DPeerAsync_ptsz(copy: *const VolumeCopy, stream: Handle)
+        => |call| transfer::volumes(call, copy.as_ref());
+    // The second version has no `failed`, and ignores the last argument.
+    cuMemcpy3DBatchAsync_v2 | cuMemcpy3DBatchAsync_v2_ptsz | cuMemcpy3DBatchAsync | cuMemcpy3DBatchAsync_ptsz(
+        count: usize, copies: *const BatchedCopy, failed: usize, flags: u64, stream: Handle,
+    ) => |call| transfer::batched_volumes(call, list(copies, count));
+    cuMemcpy3DWithAttributesAsync | cuMemcpy3DWithAttributesAsync_ptsz(copy: *const BatchedCopy, flags: u64, stream: Handle)
+        => |call| transfer::batched_volumes(call, list(copy, 1));
+    cuGraphAddMemcpyNode(out: usize, graph: Handle, after_nodes: usize, count: usize, copy: *const VolumeCopy, context: Handle)
+        => |call| transfer::volumes(call, copy.as_ref());
+    cuGraphMemcpyNodeSetParams(handle: Handle, copy: *const VolumeCopy) => |call| transfer::volumes(call, copy.as_ref());
+    cuGraphExecMemcpyNodeSetParams(graph: Handle, handle: Handle, copy: *const VolumeCopy, context: Handle)
+        => |call| transfer::volumes(call, copy.as_ref());
+    cuGraphAddMemsetNode(out: usize, graph: Handle, after_nodes: usize, count: usize, fill: *const Fill, context: Handle)
+        => |call| transfer::fill(call, fill.as_ref());
+    cuGraphMemsetNodeSetParams(handle: Handle, fill: *const Fill) => |call| transfer::fill(call, fill.as_ref());
+    cuGraphExecMemsetNodeSetParams(graph: Handle, handle: Handle, fill: *const Fill, context: Handle)
+        => |call| transfer::fill(call, fill.as_ref());
 
     // These only notice faults.
     cuCtxSynchronize_v2 | cuCtxSynchronize(context: Handle) => |call| call();
@@ -153,8 +188,8 @@ hooks! {
         => |call| launch::kernel_node(call, node);
     cuGraphExecKernelNodeSetParams_v2 | cuGraphExecKernelNodeSetParams(graph: Handle, handle: Handle, node: *const KernelNode)
         => |call| launch::kernel_node(call, node);
-    cuGraphNodeSetParams(handle: Handle, node: *const Node) => |call| launch::any_node(call, node);
-    cuGraphExecNodeSetParams(graph: Handle, handle: Handle, node: *const Node) => |call| launch::any_node(call, node);
+    cuGraphNodeSetParams_v2 | cuGraphNodeSetParams(handle: Handle, node: *const Node) => |call| any_node(call, node);
+    cuGraphExecNodeSetParams(graph: Handle, handle: Handle, node: *const Node) => |call| any_node(call, node);
     cuStreamBeginCapture_v2 | cuStreamBeginCapture_v2_ptsz(stream: Handle, mode: u32)
         => |call| captures::begin(call, stream);
     cuStreamBeginCaptureToGraph | cuStreamBeginCaptureToGraph_ptsz(stream: Handle, graph: Handle, after_nodes: usize, edges: usize, count: usize, mode: u32)
@@ -194,6 +229,15 @@ fn after(call: impl FnOnce() -> Status, record: impl FnOnce()) -> Status {
         record();
     }
     status
+}
+
+/// For a call that adds a node of any kind to a graph, or changes one.
+///
+/// # Safety
+/// `node` must be null, or point to a whole `CUgraphNodeParams`.
+unsafe fn any_node(call: impl FnOnce() -> Status, node: *const Node) -> Status {
+    // SAFETY: the caller's promise.
+    unsafe { launch::any_node(|| transfer::any_node(call, node), node) }
 }
 
 /// # Safety

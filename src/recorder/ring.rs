@@ -13,6 +13,8 @@ const GRAPH_BIT: u32 = 1 << 31;
 pub const DIGIT_FUNCTION: &str = "sanalyze_digit_";
 /// The frame above each driver call that the recorder makes for itself and that may fail.
 pub const OWN_CALL_FUNCTION: &str = "sanalyze_own_call";
+/// The frame of each hook has this name, and that of the driver's function.
+pub const HOOK_FUNCTION: &str = "sanalyze_hook_";
 pub const DIGITS: usize = 8;
 
 /// A graph's kernels are described once and may run much later, so other launches must not push

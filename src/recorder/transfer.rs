@@ -1,10 +1,11 @@
 //! Copies and fills, and the ranges that they are given.
 
-use crate::cuda::{Address, INVALID_VALUE, Status};
+use crate::cuda::{Address, Handle, INVALID_VALUE, Node, Status};
 use crate::{driver, memory, pool};
 
 const ON_DEVICE: u32 = 2;
 const UNIFIED: u32 = 4;
+const POINTER_OPERAND: u32 = 1;
 
 /// Where one side of a copy is.
 #[repr(C)]
@@ -30,7 +31,7 @@ struct Volume {
     z: u64,
     level: u64,
     place: Place,
-    reserved: usize,
+    context: Handle,
     pitch: u64,
     height: u64,
 }
@@ -43,13 +44,52 @@ pub struct PlaneCopy {
     height: u64,
 }
 
-/// `CUDA_MEMCPY3D`
+/// `CUDA_MEMCPY3D` and `CUDA_MEMCPY3D_PEER`
 #[repr(C)]
 pub struct VolumeCopy {
     sides: [Volume; 2],
     width: u64,
     height: u64,
     depth: u64,
+}
+
+/// `CUmemcpy3DOperand`. Its lengths are in elements, and zero where they are those of the copy.
+#[repr(C)]
+struct Operand {
+    kind: u32,
+    /// Or an array's handle, and then the rest means something else.
+    address: Address,
+    row_length: u64,
+    layer_height: u64,
+    hint: u64,
+}
+
+/// `CUDA_MEMCPY3D_BATCH_OP`
+#[repr(C)]
+pub struct BatchedCopy {
+    sides: [Operand; 2],
+    width: u64,
+    height: u64,
+    depth: u64,
+    order_and_flags: u64,
+}
+
+/// `CUDA_MEMSET_NODE_PARAMS`
+#[repr(C)]
+pub struct Fill {
+    to: Address,
+    pitch: u64,
+    value: u32,
+    element_bytes: u32,
+    width: u64,
+    height: u64,
+}
+
+/// `CUDA_MEMCPY_NODE_PARAMS`
+#[repr(C)]
+struct CopyNode {
+    flags_and_context: [u64; 2],
+    copy: VolumeCopy,
 }
 
 /// Its start and size.
@@ -67,12 +107,27 @@ fn offset(x: u64, y: u64, pitch: u64) -> u64 {
 }
 
 /// From the start of the first row to the end of the last.
-pub fn span(width: u64, height: u64, pitch: u64) -> u64 {
+fn span(width: u64, height: u64, pitch: u64) -> u64 {
     if width == 0 || height == 0 { 0 } else { offset(width, height - 1, pitch) }
 }
 
 pub fn linear(call: impl FnOnce() -> Status, addresses: &[Address], size: u64) -> Status {
     check(call, addresses.iter().map(|&address| (address, size)))
+}
+
+/// For a fill of rows, whose width is in elements.
+pub fn rows(
+    call: impl FnOnce() -> Status,
+    to: Address,
+    pitch: u64,
+    [element_bytes, width, height]: [u64; 3],
+) -> Status {
+    linear(call, &[to], span(width.saturating_mul(element_bytes), height, pitch))
+}
+
+pub fn fill(call: impl FnOnce() -> Status, fill: Option<&Fill>) -> Status {
+    let Some(fill) = fill else { return call() };
+    rows(call, fill.to, fill.pitch, [fill.element_bytes.into(), fill.width, fill.height])
 }
 
 pub fn batch(call: impl FnOnce() -> Status, sides: [&[Address]; 2], sizes: &[u64]) -> Status {
@@ -98,6 +153,37 @@ pub fn volumes(call: impl FnOnce() -> Status, copy: Option<&VolumeCopy>) -> Stat
     check(call, copy.sides.iter().filter_map(range))
 }
 
+pub fn batched_volumes(call: impl FnOnce() -> Status, copies: &[BatchedCopy]) -> Status {
+    let mut ranges = Vec::new();
+    for copy in copies {
+        let (pointers, arrays): (Vec<_>, Vec<_>) =
+            copy.sides.iter().partition(|side| side.kind == POINTER_OPERAND);
+        let element_bytes = arrays.first().map_or(1, |array| driver::element_bytes(array.address));
+        for side in pointers {
+            let rows = span(copy.height, copy.depth, side.layer_height.max(copy.height));
+            let elements = span(copy.width, rows, side.row_length.max(copy.width));
+            ranges.push((side.address, elements.saturating_mul(element_bytes)));
+        }
+    }
+    check(call, ranges.into_iter())
+}
+
+/// For a call that takes a graph's node of any kind.
+///
+/// # Safety
+/// `node` must be null, or point to a whole `CUgraphNodeParams`.
+pub unsafe fn any_node(call: impl FnOnce() -> Status, node: *const Node) -> Status {
+    // SAFETY: the kind says what the parameters are.
+    unsafe {
+        let parameters = || &raw const (*node).parameters;
+        match node.as_ref().map(|node| node.kind) {
+            Some(Node::COPY) => volumes(call, Some(&(*parameters().cast::<CopyNode>()).copy)),
+            Some(Node::FILL) => fill(call, parameters().cast::<Fill>().as_ref()),
+            _ => call(),
+        }
+    }
+}
+
 /// Refuses what the driver would if each block were an allocation. Records the ranges of a call
 /// that fails, since the sanitizer does not name them.
 fn check(call: impl FnOnce() -> Status, ranges: impl Iterator<Item = Range> + Clone) -> Status {
@@ -111,6 +197,7 @@ fn check(call: impl FnOnce() -> Status, ranges: impl Iterator<Item = Range> + Cl
 
 /// The sanitizer reports the runtime's failed calls itself. Of a call straight to the driver it sees
 /// nothing that the recorder refuses, so one that the driver refuses takes its place.
+/// `run` gives that report the name of the hook on its stack.
 fn refuse() -> Status {
     driver::fill_nothing();
     INVALID_VALUE

@@ -12,11 +12,12 @@ use super::attempt::{Moment, Record};
 use super::library;
 use super::pools;
 use crate::model::{LaunchTag, count};
-use crate::recorder::ring::{DIGIT_FUNCTION, DIGITS, OWN_CALL_FUNCTION};
+use crate::recorder::ring::{DIGIT_FUNCTION, DIGITS, HOOK_FUNCTION, OWN_CALL_FUNCTION};
 
 const BANNER: &[u8] = b"========= COMPUTE-SANITIZER";
 const RECORD_END: &[u8] = b"=========";
 const SUMMARY: &[u8] = b"ERROR SUMMARY: ";
+const REFUSING_CALL: &str = "cuMemsetD8_v2";
 /// The calls that the recorder makes until they fail, and the driver's words for that. Some of their
 /// reports have no stack.
 const OWN_FAILURES: [&str; 7] = [
@@ -107,7 +108,7 @@ impl<W: Write + Seek> LogKeeper<W> {
                     digits.clear();
                 }
             } else if !is_recorders(line, lines.get(at + 1).copied()) {
-                self.out.write_all(&self.with_true_count(line))?;
+                self.out.write_all(&self.with_true_count(&with_true_call(line, &record)))?;
             }
         }
         if lines.last().is_some_and(|line| line.trim_ascii_end() == RECORD_END) {
@@ -147,6 +148,17 @@ impl<W: Write + Seek> LogKeeper<W> {
 /// An empty line that is indented only parts the stacks of one record.
 fn ends_record(line: &[u8]) -> bool {
     line.strip_suffix(b" ").unwrap_or(line) == RECORD_END
+}
+
+/// The recorder makes a fill fail in place of each call that it refuses.
+fn with_true_call<'a>(line: &'a [u8], record: &[u8]) -> Cow<'a, [u8]> {
+    let rename = || {
+        let (before, after) = line.split_once_str(REFUSING_CALL)?;
+        let (_, hook) = record.split_once_str(HOOK_FUNCTION)?;
+        let name = hook.split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_').next()?;
+        before.ends_with(b"call to ").then(|| [before, name, after].concat())
+    };
+    rename().map_or(line.into(), Cow::from)
 }
 
 fn is_own_failure(record: &[u8]) -> bool {

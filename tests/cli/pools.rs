@@ -249,10 +249,37 @@ fn rmm_is_named_since_its_pool_cannot_be_switched_off() {
 }
 
 /// With the stand-in driver as the sanitizer's NVTX library, in a program that counts as Python.
-fn calls_with_slabs(options: &str, version: &str, script: &str) -> String {
+fn run_with_slabs(options: &str, version: &str, script: &str) -> Outcome {
     let variables = [("NVTX_INJECTION64_PATH", "libcuda.so.1"), ("STAND_IN_VERSION", version)];
     let script = script.replace(' ', "\t");
-    calls(&format!("{options} sh -c {TORCH}\t{script} train.py"), &variables)
+    run(&format!("{options} sh -c {TORCH}\t{script} train.py"), &variables)
+}
+
+fn calls_with_slabs(options: &str, version: &str, script: &str) -> String {
+    run_with_slabs(options, version, script).stderr.lines().join(", ")
+}
+
+#[test]
+fn each_kind_of_copy_that_leaves_its_block_is_refused_under_its_own_name() {
+    for (word, most, call) in [
+        ("rows", 3, "cuMemcpy2D"),
+        ("word-rows", 3, "cuMemsetD2D32"),
+        ("batch-rows", 3, "cuMemcpy3DBatchAsync"),
+        ("array-rows", 3, "cuMemcpy3DBatchAsync"),
+        ("fill-node-rows", 3, "cuGraphAddNode"),
+        ("copy-node-rows", 3, "cuGraphAddNode"),
+        ("to-array", 40, "cuMemcpyDtoA"),
+    ] {
+        let script = format!("new {word}={most} {word}={}", most + 1);
+        let outcome = run_with_slabs("--tool=memcheck", "2025.3.1", &script);
+        assert!(
+            outcome.stderr.ends_with("block 1+40\ncopy\nerror 1\n"),
+            "{word}: {}",
+            outcome.stderr
+        );
+        let summary = outcome.json()["findings"][0]["summary"].to_string();
+        assert!(outcome.status == 1 && summary.contains(call), "{word}: {summary}");
+    }
 }
 
 #[test]
@@ -275,7 +302,6 @@ fn pytorchs_blocks_are_cut_from_slabs_and_described() {
              allocate 67108865, heap 67108865, block 67108865+20000000, no-block 35554817, wait, block 33554433+20000000",
         ),
         ("fill=9+32 fill=9+33 -1 fill=1+1", "fill 9, error 1, no-block 1, error 1"),
-        ("rows=3 rows=4", "copy, error 1"),
         ("end-context fill=9+33 info", "fill 9"),
         (
             "begin new -1 end destroy info",
