@@ -107,7 +107,7 @@ pub fn run(job: &Job<'_>, supervisor: &Supervisor) -> Result<Vec<Batch>, Error> 
     }
     let mut symbolizer = runner.symbolizer;
     manifest.pools_off = runner.pools.off();
-    manifest.notes.extend(runner.pools.notes(job.tools, &mut symbolizer));
+    manifest.notes.extend(runner.pools.notes(job.tools, &symbolizer));
 
     match probing.join() {
         Ok(Ok(machine)) => {

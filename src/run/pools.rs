@@ -2,22 +2,24 @@
 
 use std::collections::BTreeSet;
 use std::env;
+use std::fs::File;
 use std::process::Command;
 
 use bstr::ByteSlice;
 use itertools::Itertools;
+use memmap2::Mmap;
+use object::{Object, ObjectSection};
 
 use super::job::Job;
 use super::python;
 use super::symbolizer::Symbolizer;
 use crate::model::library::{Control, LIBRARIES, Pool, Setting};
-use crate::model::{Library, StackId, Text, Tool};
+use crate::model::{Frame, Library, StackId, Text, Tool};
 use crate::recorder::protocol::{ALLOCATORS_VARIABLE, Action, Entry, Memory, RESERVOIR_VARIABLE};
 
 /// With `all`, a graph on a stream that is younger than a buffer is falsely said to use it before it
 /// is allocated, and that ends the program.
 const TRACK_FREES: (&str, &str) = ("--track-stream-ordered-races", "use-after-free");
-const SMALLEST_POOL: u64 = 1 << 20;
 /// Frameworks read single numbers through pinned memory, which no kernel is given.
 const LARGEST_SCALAR: u64 = 16;
 const UNSEEN: &str = "overruns and stale pointers inside its blocks went unseen";
@@ -35,8 +37,7 @@ pub struct Reported {
     pub unknown: BTreeSet<Text>,
     pub has_side_stream: bool,
     pub frees_in_streams: bool,
-    /// The size and stack of the largest allocation, which is a pool's if any is.
-    largest_on_device: Option<(u64, StackId)>,
+    allocating_stacks: BTreeSet<StackId>,
     pinning_stacks: BTreeSet<StackId>,
 }
 
@@ -44,8 +45,8 @@ impl Reported {
     pub fn add(&mut self, entry: Entry) {
         let Some(stack) = StackId::new(entry.stack) else { return };
         match entry.action {
-            Action::Allocate(Memory::Device) if entry.size >= SMALLEST_POOL => {
-                self.largest_on_device = self.largest_on_device.max(Some((entry.size, stack)));
+            Action::Allocate(Memory::Device | Memory::Managed) => {
+                _ = self.allocating_stacks.insert(stack)
             }
             Action::Allocate(Memory::Pinned) if entry.size > LARGEST_SCALAR => {
                 _ = self.pinning_stacks.insert(stack)
@@ -122,7 +123,7 @@ impl Pools {
         off.map(|(library, _)| Text::new(library.tag)).collect()
     }
 
-    pub fn notes(&self, tools: &[Tool], seen: &mut Symbolizer<'_>) -> Vec<Text> {
+    pub fn notes(&self, tools: &[Tool], seen: &Symbolizer<'_>) -> Vec<Text> {
         let checks_memory = tools.iter().any(|tool| tool.checks_memory());
         let mut notes = if checks_memory { self.left_on(seen) } else { Vec::new() };
         if tools.contains(&Tool::Memcheck) && !tools.contains(&Tool::Streamcheck) {
@@ -135,27 +136,26 @@ impl Pools {
         notes
     }
 
-    fn left_on(&self, seen: &mut Symbolizer<'_>) -> Vec<Text> {
+    fn left_on(&self, seen: &Symbolizer<'_>) -> Vec<Text> {
         let mut notes = Vec::new();
         for (library, control) in self.used(seen) {
             if let Some(why) = self.why_on(library, control) {
                 notes.push(format!("{library}'s pool was on ({why}), so {UNSEEN}.").into());
             }
         }
-        if let Some(library) =
-            self.reported.largest_on_device.and_then(|(_, stack)| seen.calling_library(stack))
-            && let Some(Pool { switch, control: None, .. }) = library.pool
-        {
-            let note = format!(
-                "{library} allocated memory. If it used a pool, {UNSEEN}: switch that off with {switch}."
-            );
-            notes.push(note.into());
+        let allocators = calling_modules(&self.reported.allocating_stacks, seen);
+        for &library in LIBRARIES {
+            if let Some(Pool { switch, control: None, .. }) = library.pool
+                && allocators.iter().any(|module| has_code_of(module, library))
+            {
+                let note = format!(
+                    "{library} allocated memory. If it used a pool, {UNSEEN}: switch that off with {switch}."
+                );
+                notes.push(note.into());
+            }
         }
-        let pinners = self
-            .reported
-            .pinning_stacks
-            .iter()
-            .filter_map(|&stack| seen.calling_module(stack)?.library());
+        let pinners = calling_modules(&self.reported.pinning_stacks, seen);
+        let pinners = pinners.iter().filter_map(Frame::library);
         for library in
             pinners.filter(|library| library.pool.is_some()).unique_by(|library| library.tag)
         {
@@ -200,6 +200,27 @@ fn controls() -> impl Iterator<Item = (&'static Library, &'static Control)> {
     LIBRARIES
         .iter()
         .filter_map(|&library| Some((library, library.pool.as_ref()?.control.as_ref()?)))
+}
+
+fn calling_modules(stacks: &BTreeSet<StackId>, seen: &Symbolizer<'_>) -> Vec<Frame> {
+    let callers = stacks.iter().filter_map(|&stack| seen.calling_module(stack));
+    callers.unique_by(|frame| frame.module.clone()).collect()
+}
+
+/// A library that is all headers shows by the names of its types, which stripping leaves in.
+fn has_code_of(module: &Frame, library: &Library) -> bool {
+    if let Some(known) = module.library() {
+        return known == library;
+    }
+    let search = || {
+        // SAFETY: a program is not rewritten in place, or it would crash.
+        let bytes = unsafe { Mmap::map(&File::open(&**module.module.as_ref()?).ok()?) }.ok()?;
+        let constants =
+            object::File::parse(&*bytes).ok()?.section_by_name(".rodata")?.data().ok()?;
+        let mut namespaces = library.functions.iter().filter_map(|name| name.strip_suffix("::"));
+        Some(namespaces.any(|name| constants.contains_str(format!("N{}{name}", name.len()))))
+    };
+    search() == Some(true)
 }
 
 fn is_users_choice(control: &Control) -> bool {

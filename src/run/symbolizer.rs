@@ -11,7 +11,7 @@ use memmap2::Mmap;
 use object::{Object, ObjectSymbol};
 
 use super::library;
-use crate::model::{Call, Frame, Library, Owners, StackId, Stacks, Text};
+use crate::model::{Call, Frame, Owners, StackId, Stacks, Text};
 use crate::recorder::protocol::{Site, StackFrame};
 
 /// More than the recorder takes. It ends a circle in a journal that the program has overwritten.
@@ -77,13 +77,6 @@ impl<'a> Symbolizer<'a> {
     /// Whether any call came through a module with this in its path.
     pub fn has_module(&self, part: &str) -> bool {
         self.modules.keys().any(|path| path.contains(part))
-    }
-
-    /// The library that made a call. One that is all headers takes symbols to find.
-    pub fn calling_library(&mut self, id: StackId) -> Option<&'static Library> {
-        self.calling_module(id)?.library().or_else(|| {
-            self.frames(id).iter().take_while(|frame| !frame.is_users()).find_map(Frame::library)
-        })
     }
 
     /// The innermost past the recorder and CUDA.

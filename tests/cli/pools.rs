@@ -13,6 +13,7 @@ use crate::support::*;
 const TORCH: &str = "libc10_cuda";
 const JAX: &str = "xla_cuda_plugin";
 const RMM: &str = "librmm";
+const WITH_RMM_HEADERS: &str = "solver";
 const PLAIN: &str = "plain";
 const SANITIZER_LIBRARY: &str = "libsanitizer-collection.so";
 const OTHER_LIBRARY: &str = "libprofiler.so";
@@ -33,6 +34,7 @@ static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     for name in [JAX, RMM, PLAIN] {
         cc("framework.c", &format!("libcuda.so.1 -o {name}"));
     }
+    cc("framework.c", &format!("-DWITH_RMM -s libcuda.so.1 -o {WITH_RMM_HEADERS}"));
     for name in [SANITIZER_LIBRARY, OTHER_LIBRARY] {
         cc("backtraces.c", &format!("-shared -o {name}"));
     }
@@ -245,7 +247,14 @@ fn only_a_sanitizer_that_leaks_python_frames_is_made_to_borrow_them() {
 
 #[test]
 fn rmm_is_named_since_its_pool_cannot_be_switched_off() {
-    assert!(notes(&run(&format!("{RMM} new=2000000"), &[])).contains("cuda_memory_resource"));
+    for (script, is_named) in [
+        (format!("{RMM} new; {PLAIN} new=2000000"), true),
+        (format!("{WITH_RMM_HEADERS} new"), true),
+        (format!("{WITH_RMM_HEADERS} info; {PLAIN} new"), false),
+    ] {
+        let outcome = run(&format!("sh -c {}", script.replace(' ', "\t")), &[]);
+        assert_eq!(notes(&outcome).contains("RMM allocated memory"), is_named, "{script}");
+    }
 }
 
 /// With the stand-in driver as the sanitizer's NVTX library, in a program that counts as Python.
