@@ -6,7 +6,7 @@ use std::ffi::{CStr, c_char};
 use crate::hook::Hook;
 use crate::hooks::HOOKS;
 use crate::loader::{DEFAULT, Dlsym, NEXT, driver_symbol, next_dlsym};
-use crate::{frame_leak, torch};
+use crate::{frame_leak, python_start, torch};
 
 /// glibc's `dlsym` looks at its return address, for `RTLD_NEXT` and for the caller's scope. So this
 /// jumps to the function that [`route`] picks, and leaves no frame of its own.
@@ -34,6 +34,8 @@ unsafe extern "C" fn route(handle: usize, name: *const c_char, return_address: u
     // A program that has loaded a library asks it for something, and so does the CUDA runtime at its start.
     if handle != NEXT && handle != DEFAULT {
         torch::look_for_pool();
+        // SAFETY: any other handle is `dlopen`'s.
+        unsafe { python_start::before_lookup(handle, name) };
     }
     if handle != NEXT && hook_of(name).is_some() {
         watched_dlsym

@@ -24,6 +24,7 @@ mod owners;
 mod pool;
 #[allow(dead_code, reason = "the reading half is used by `sanalyze`")]
 mod protocol;
+mod python_start;
 mod reservoir;
 #[allow(dead_code, reason = "the reading half is used by `sanalyze`")]
 mod ring;

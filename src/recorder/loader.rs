@@ -46,6 +46,12 @@ pub fn optional_symbol(scope: usize, name: &CStr) -> Option<usize> {
     (address != 0).then_some(address)
 }
 
+/// All of them, or nothing.
+pub fn optional_symbols<const N: usize>(scope: usize, names: [&CStr; N]) -> Option<[usize; N]> {
+    let addresses = names.map(|name| optional_symbol(scope, name).unwrap_or(0));
+    (!addresses.contains(&0)).then_some(addresses)
+}
+
 /// Zero if no driver is loaded. One that a plugin loaded is not in the global scope.
 pub fn driver_symbol(name: &CStr) -> usize {
     // SAFETY: the names are C strings.

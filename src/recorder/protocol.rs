@@ -12,6 +12,8 @@ use super::ring::Ring;
 pub const JOURNAL_VARIABLE: &str = "SANALYZE_JOURNAL";
 /// Holds part of the path of each allocator whose pool `run` has switched off, with spaces between.
 pub const ALLOCATORS_VARIABLE: &str = "SANALYZE_ALLOCATORS";
+/// Holds the path of the script that starts the added code in a Python that has not loaded it.
+pub const PYTHON_START_VARIABLE: &str = "SANALYZE_PYTHON_START";
 /// Is set if PyTorch's blocks may be cut from slabs.
 pub const RESERVOIR_VARIABLE: &str = "SANALYZE_RESERVOIR";
 /// A [`Note`]: the framework of such an allocator has made a stream.

@@ -217,10 +217,7 @@ impl Runner<'_> {
     /// What the program needs under any tool.
     pub fn prepare(&self, command: &mut Command, journal: Option<&Path>) -> Result<(), Error> {
         let python = self.directory.scratch("python");
-        command.env(
-            "PYTHONPATH",
-            python::unpack(&python).map_err(|error| Error::write(&python, error))?,
-        );
+        command.envs(python::unpack(&python).map_err(|error| Error::write(&python, error))?);
         command.envs(journal.map(|path| (JOURNAL_VARIABLE, path)));
         if self.job.output_to_stderr {
             command.stdout(io::stderr());

@@ -189,7 +189,7 @@ impl Pools {
                 "sanalyze does not know this build; to switch it off, set {variable}={value}"
             ))
         } else if control.is_set_from_python && !self.reported.switched_off.contains(&tag) {
-            Some("Python did not read PYTHONPATH".to_owned())
+            Some("the code that sanalyze adds to Python did not start".to_owned())
         } else {
             None
         }

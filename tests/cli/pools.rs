@@ -30,6 +30,7 @@ static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     let cc = |source: &str, options: &str| compile(&directory, "cc", source, options);
     cc("pools.c", "-shared -Wl,-soname,libcuda.so.1 -o libcuda.so.1");
     cc("torch/runtime.c", "-shared -o libcudart.so");
+    cc("extension.c", "-shared -o extension.so");
     cc("framework.c", "-c -o framework.o");
     for name in [JAX, RMM, PLAIN] {
         cc("framework.c", &format!("libcuda.so.1 -o {name}"));
@@ -209,6 +210,20 @@ fn cupys_pool_is_switched_off_from_inside() {
         ["--tool=memcheck", "--tool=streamcheck", "--keep-pools"].map(allocated),
         ["plain OutOfMemoryError\n", "async async\n", "pool pool\n"]
     );
+}
+
+#[test]
+fn pools_are_switched_off_in_a_python_that_does_not_get_pythonpath() {
+    let sandbox = Sandbox::new();
+    let cupy = std::fs::read_to_string(fixture("stand-ins/cupy.py")).unwrap();
+    let load =
+        "try: import extension\nexcept ImportError as error: assert 'has loaded' in str(error)";
+    sandbox.write("cupy.py", format!("{load}\n{cupy}"));
+    let path = format!("sys.path += ['.', '{}']", BUILT.display());
+    sandbox.write("a.py", format!("import sys\n{path}\nimport cupy\nprint(cupy.allocate(8))"));
+    for python in ["python3 -I", "python3 -ES -Xdev", "env PYTHONPATH=. python3"] {
+        assert_eq!(run_in(&sandbox, &format!("{python} a.py"), &[]).stderr, "plain\n", "{python}");
+    }
 }
 
 #[test]

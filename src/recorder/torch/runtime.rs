@@ -5,7 +5,7 @@ use std::mem::transmute;
 use std::sync::OnceLock;
 
 use crate::cuda::{Address, IpcHandle, SUCCESS, Status};
-use crate::loader::optional_symbol;
+use crate::loader::optional_symbols;
 use crate::spelling;
 
 const FUNCTIONS: [&CStr; 4] =
@@ -24,10 +24,7 @@ pub struct Runtime {
 
 impl Runtime {
     pub fn find(library: usize) -> Option<&'static Self> {
-        let mut addresses = [0; FUNCTIONS.len()];
-        for (address, name) in addresses.iter_mut().zip(FUNCTIONS) {
-            *address = optional_symbol(library, name)?;
-        }
+        let addresses = optional_symbols(library, FUNCTIONS)?;
         // SAFETY: the fields have the signatures of those functions.
         Some(
             RUNTIME

@@ -6,11 +6,14 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 use std::{env, fs, io, iter};
 
+use crate::recorder::protocol::PYTHON_START_VARIABLE;
+
 macro_rules! files {
     ($($name:literal),* $(,)?) => { &[$(($name, include_str!($name))),*] };
 }
 
 const FILES: &[(&str, &str)] = files![
+    "late_start.py",
     "sitecustomize.py",
     "_sanalyze/__init__.py",
     "_sanalyze/frameworks.py",
@@ -21,15 +24,16 @@ const FILES: &[(&str, &str)] = files![
     "_sanalyze/triton_signatures.py",
 ];
 
-/// Returns the `PYTHONPATH` under which Python loads it.
-pub fn unpack(folder: &Path) -> io::Result<OsString> {
+/// Returns the variables under which Python loads it.
+pub fn unpack(folder: &Path) -> io::Result<[(&'static str, OsString); 2]> {
     fs::create_dir_all(folder.join("_sanalyze"))?;
     for (name, text) in FILES {
         fs::write(folder.join(name), text)?;
     }
     let others = env::var_os("PYTHONPATH").filter(|others| !others.is_empty());
     let folders = iter::once(folder.to_owned()).chain(others.iter().flat_map(env::split_paths));
-    env::join_paths(folders).map_err(io::Error::other)
+    let path = env::join_paths(folders).map_err(io::Error::other)?;
+    Ok([("PYTHONPATH", path), (PYTHON_START_VARIABLE, folder.join("late_start.py").into())])
 }
 
 /// Whether a command line names Python, a Python file, or a script such as `pytest`.

@@ -40,14 +40,33 @@ class _Loader:
     def exec_module(self, module: Any) -> None:
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
-        with contextlib.suppress(Exception):
-            self._action(module)
+        _act(self._action, module)
+
+
+def _act(action: Action, module: Any) -> None:
+    with contextlib.suppress(Exception):
+        action(module)
+
+
+def _join_import(module: Any, action: Action) -> None:
+    """For an import that is under way. Its last step is to clear a flag of the module's spec."""
+    plain = type(module.__spec__)
+
+    def set_attribute(spec: Any, name: str, value: object) -> None:
+        plain.__setattr__(spec, name, value)
+        if name == "_initializing":
+            spec.__class__ = plain
+            _act(action, module)
+
+    module.__spec__.__class__ = type(plain.__name__, (plain,), {"__setattr__": set_attribute})
 
 
 _WATCHER = _Watcher()
 
 
 def after_import(name: str, action: Action) -> None:
+    if getattr(getattr(sys.modules.get(name), "__spec__", None), "_initializing", False):
+        _join_import(sys.modules[name], action)
     _WATCHER.actions[name] = action
     if _WATCHER not in sys.meta_path:
         sys.meta_path.insert(0, _WATCHER)
