@@ -53,7 +53,8 @@ static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
         if build == STRIPPED {
             cxx("torch/sibling.cpp", "-shared -o libtorch_cuda.so");
         }
-        let rest = format!("../framework.o ../libcuda.so.1 -lc10_cuda {sibling} -o {TORCH}");
+        // Such a program has its own copy of each variable that it uses.
+        let rest = format!("-fPIE ../framework.o ../libcuda.so.1 -lc10_cuda {sibling} -o {TORCH}");
         cxx("torch/program.cpp", &rest);
     }
     directory

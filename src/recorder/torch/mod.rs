@@ -20,7 +20,7 @@ pub use self::allocation::is_allocating;
 use self::class::Class;
 use self::runtime::Runtime;
 use crate::backtrace::modules::{self, Loaded};
-use crate::loader::{loaded, optional_symbol};
+use crate::loader::{DEFAULT, loaded, optional_symbol};
 use crate::protocol::TORCH_UNKNOWN_NOTE;
 use crate::{caller, fork, journal};
 
@@ -43,9 +43,11 @@ fn take_over() -> Option<()> {
     }
     let library = fork::if_safe(|| modules::find(LIBRARY))??;
     let handle = loaded(&library.path)?;
-    // SAFETY: the symbol is a pointer to an object, or null until the library's constructors have run.
-    let allocator =
-        optional_symbol(handle, ALLOCATOR).map(|symbol| unsafe { *(symbol as *const usize) });
+    // An executable that uses the variable has the copy that counts.
+    let variable =
+        optional_symbol(DEFAULT, ALLOCATOR).or_else(|| optional_symbol(handle, ALLOCATOR));
+    // SAFETY: it points to an object, or is null until the library's constructors have run.
+    let allocator = variable.map(|variable| unsafe { *(variable as *const usize) });
     let is_handled = match allocator {
         Some(0) => return None,
         // The other backend has no pool of PyTorch's.
