@@ -119,14 +119,17 @@ pub struct ArrayDescription {
 }
 
 impl ArrayDescription {
-    /// Zero for the formats of video and of compressed textures, which have no such elements.
+    /// By `CUarray_format`. Zero for video, which is copied plane by plane.
     pub fn element_bytes(&self) -> u64 {
-        let channel_bytes = match self.format {
-            0x01 | 0x08 | 0xc0..=0xc2 | 0xc6..=0xc8 => 1,
-            0x02 | 0x09 | 0x10 | 0xc3..=0xc5 | 0xc9..=0xcb => 2,
-            0x03 | 0x0a | 0x20 => 4,
+        let channels = u64::from(self.channels);
+        match self.format {
+            0x01 | 0x08 | 0x50 | 0xc0..=0xc2 | 0xc6..=0xc8 => channels,
+            0x02 | 0x09 | 0x10 | 0xc3..=0xc5 | 0xc9..=0xcb => 2 * channels,
+            0x03 | 0x0a | 0x20 => 4 * channels,
+            // An element of a compressed texture is a block.
+            0x91 | 0x92 | 0x97 | 0x98 => 8,
+            0x93..=0x96 | 0x99..=0x9e => 16,
             _ => 0,
-        };
-        channel_bytes * u64::from(self.channels)
+        }
     }
 }
