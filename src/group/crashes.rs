@@ -1,200 +1,90 @@
-//! Folds the lines of a crash, and the cascade of errors after it, into one group.
+//! Tells the crashes in one log apart. A job's log may hold restarts, and the kernel log holds weeks.
 
-use crate::model::{
-    Assertion, Crash, Digest, FindingId, Frame, Group, Kind, Names, Owners, Report, Stacks,
-    Symptom, Text, clip,
-};
-use crate::parse::{CrashEvent, Sign, Source};
+use std::mem::take;
 
-/// Past this many distinct checks, the rest count as follow-ons.
-const FAILED_CHECKS: usize = 256;
-const LINE_BYTES: usize = 600;
-const DRIVER_LINES: usize = 4;
-const DUMPED_FRAMES: usize = 32;
+use super::cascade::Cascade;
+use crate::model::{Digest, Owners, Symptom, Text};
+use crate::parse::{CrashEvent, Moment, Sign, Source};
 
-#[derive(Default)]
-pub struct Crashes {
-    /// Each failed check in a kernel is a bug of its own.
-    checks: Vec<Fault>,
-    /// Of all other lines, the first that says the most.
-    best: Option<Fault>,
-    lines: u64,
-    first_rank: Option<u32>,
-    /// If the first error has no rank, a later one's is not the first.
-    was_noticed: bool,
-    first_test: Option<Text>,
-    ranks: Names,
-    tests: Names,
-    first_failed_test: Option<Text>,
-    traceback: Vec<Frame>,
-    /// The first line of each Xid that is no fault by itself.
-    aftermath: Vec<Text>,
-    dumped_frames: Vec<Frame>,
-    dump: Option<Text>,
+pub struct Crashes<'a> {
+    input: &'a Text,
+    owners: &'a dyn Owners,
+    /// What programs printed of the latest crash.
+    printed: Cascade,
+    /// The first fault that a call returned in that crash, and to which rank.
+    returned: Option<(Symptom, Option<u32>)>,
+    earlier_printed: Digest,
+    /// The kernel log's lines since its last pause.
+    logged: Cascade,
+    logged_at: Option<Moment>,
+    /// The latest crash before that pause.
+    last_logged: Cascade,
+    earlier_logged: Digest,
 }
 
-struct Fault {
-    crash: Crash,
-    weight: Weight,
-    line: Text,
-    assertion: Option<Assertion>,
-    reports: u64,
-}
-
-/// How much a line says of the cause.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Weight {
-    Bystander,
-    Unspecified,
-    Error,
-    /// It also follows a program's exception.
-    Stall,
-    Exception,
-    SuspectMachine,
-    FailedMachine,
-}
-
-impl Weight {
-    fn of(sign: &Sign<'_>) -> Self {
-        match sign.crash.symptom {
-            Symptom::LibraryFailure | Symptom::Stopped => Self::Bystander,
-            Symptom::LaunchFailure => Self::Unspecified,
-            Symptom::ContextSwitchTimeout => Self::Stall,
-            Symptom::LostGpu if sign.crash.xid.is_none() => Self::SuspectMachine,
-            Symptom::LostGpu | Symptom::MemoryError if sign.source == Source::Driver => {
-                Self::FailedMachine
-            }
-            symptom if symptom.is_hardware() => Self::SuspectMachine,
-            _ if sign.source == Source::Driver => Self::Exception,
-            _ => Self::Error,
+impl<'a> Crashes<'a> {
+    pub fn new(input: &'a Text, owners: &'a dyn Owners) -> Self {
+        Self {
+            input,
+            owners,
+            printed: Cascade::default(),
+            returned: None,
+            earlier_printed: Digest::default(),
+            logged: Cascade::default(),
+            logged_at: None,
+            last_logged: Cascade::default(),
+            earlier_logged: Digest::default(),
         }
     }
-}
 
-impl Fault {
-    fn new(sign: Sign<'_>) -> Self {
-        let (weight, line) = (Weight::of(&sign), excerpt(sign.line));
-        Self { crash: sign.crash, weight, line, assertion: sign.assertion, reports: sign.lines }
-    }
-
-    /// A library has one check in several kernels, of which each rank may take another.
-    fn is_repeated_by(&self, sign: &Sign<'_>) -> bool {
-        let is_same_check = match (&self.assertion, &sign.assertion) {
-            (Some(ours), Some(theirs)) => {
-                ours.condition == theirs.condition
-                    && (ours.frame == theirs.frame || !ours.frame.is_users())
-            }
-            (ours, theirs) => ours == theirs,
-        };
-        self.crash.symptom == sign.crash.symptom && is_same_check
-    }
-}
-
-impl Crashes {
     pub fn accept(&mut self, event: CrashEvent<'_>) {
-        match event {
-            CrashEvent::Sign(sign) => self.sign(*sign),
-            CrashEvent::Aftermath(line) if self.aftermath.len() < DRIVER_LINES => {
-                self.aftermath.push(excerpt(line));
+        if let CrashEvent::Logged(moment, event) = event {
+            if moment.zip(self.logged_at).is_some_and(|(now, before)| now.is_apart_from(before)) {
+                self.end_logged();
             }
-            // Several ranks may each write a dump.
-            CrashEvent::DumpedFrame(frame)
-                if self.dump.is_none() && self.dumped_frames.len() < DUMPED_FRAMES =>
-            {
-                self.dumped_frames.push(frame);
-            }
-            CrashEvent::DumpWritten(path) => drop(self.dump.get_or_insert(path)),
-            CrashEvent::FailedTest(test) => {
-                self.first_failed_test.get_or_insert_with(|| test.clone());
-                self.tests.insert(&test);
-            }
-            CrashEvent::Aftermath(_) | CrashEvent::DumpedFrame(_) => {}
+            self.logged_at = moment.or(self.logged_at);
+            return self.logged.accept(*event);
+        }
+        if let CrashEvent::Sign(sign) = &event {
+            self.follow_returned_fault(sign);
+        }
+        self.printed.accept(event);
+    }
+
+    /// A context returns its first fault for good, so another fault in the same rank is another crash.
+    fn follow_returned_fault(&mut self, sign: &Sign<'_>) {
+        let (symptom, rank) = (sign.crash.symptom, sign.crash.first_rank);
+        if sign.source == Source::Driver || !symptom.is_kernels_own_error() {
+            return;
+        }
+        if self.returned.is_some_and(|(first, its_rank)| first != symptom && its_rank == rank) {
+            self.earlier_printed.merge(take(&mut self.printed).finish(self.input, self.owners));
+            self.returned = None;
+        }
+        if sign.source == Source::Call {
+            self.returned.get_or_insert((symptom, rank));
         }
     }
 
-    fn sign(&mut self, mut sign: Sign<'_>) {
-        self.lines += sign.lines;
-        let rank = sign.crash.first_rank;
-        if !self.was_noticed {
-            self.first_rank = rank;
-            self.was_noticed = rank.is_some() || sign.source == Source::Call;
-        }
-        self.first_test = self.first_test.take().or(sign.crash.first_test.take());
-        self.ranks.extend(&rank.map(|rank| format!("rank {rank}").into()));
-        if self.traceback.is_empty() {
-            self.traceback = std::mem::take(&mut sign.traceback);
-        }
-        if sign.source == Source::Kernel {
-            if let Some(known) = self.checks.iter_mut().find(|known| known.is_repeated_by(&sign)) {
-                known.reports += sign.lines;
-            } else if self.checks.len() < FAILED_CHECKS {
-                self.checks.push(Fault::new(sign));
-            }
-        } else if self.best.as_ref().is_none_or(|best| Weight::of(&sign) > best.weight) {
-            self.best = Some(Fault::new(sign));
+    fn end_logged(&mut self) {
+        let ended = take(&mut self.logged);
+        if ended.has_fault() {
+            let earlier = std::mem::replace(&mut self.last_logged, ended);
+            self.earlier_logged.merge(earlier.finish(self.input, self.owners));
         }
     }
 
-    /// Nothing if the input shows no fault.
-    pub fn finish(mut self, input: &Text, owners: &dyn Owners) -> Option<Digest> {
-        let mut faults = std::mem::take(&mut self.checks);
-        // A failed check explains the errors after it, but not a failing machine.
-        let best =
-            self.best.take().filter(|best| faults.is_empty() || best.crash.symptom.is_hardware());
-        faults.extend(best);
-        let follow_ons = self.lines - faults.iter().map(|fault| fault.reports).sum::<u64>();
-        let mut faults = faults.into_iter();
-        let mut digest = Digest::default();
-        digest.counts.parsed = self.lines;
-        digest.insert(self.first_group(faults.next()?, follow_ons, input, owners));
-        for fault in faults {
-            digest.insert(group(fault, Stacks::default(), input, owners));
+    /// The kernel log is read after a job has failed, so its last crash is the program's last.
+    pub fn finish(mut self) -> Digest {
+        // Without a crash of its own, the kernel log may still add to the program's.
+        if self.logged.has_fault() || self.last_logged.has_fault() {
+            self.end_logged();
+            self.logged = self.last_logged;
         }
-        Some(digest)
+        self.printed.absorb(self.logged);
+        let mut digest = self.earlier_printed;
+        digest.merge(self.printed.finish(self.input, self.owners));
+        digest.merge(self.earlier_logged);
+        digest
     }
-
-    /// The group that the cascade is folded into.
-    fn first_group(
-        mut self,
-        mut fault: Fault,
-        follow_ons: u64,
-        input: &Text,
-        owners: &dyn Owners,
-    ) -> Group {
-        let first_test = self.first_test.or(self.first_failed_test);
-        if self.tests.is_empty() {
-            self.tests.extend(&first_test);
-        }
-        fault.crash =
-            Crash { first_rank: self.first_rank, first_test, dump: self.dump, ..fault.crash };
-        let stacks =
-            Stacks { device: self.dumped_frames, host: self.traceback, ..Stacks::default() };
-        let mut group = group(fault, stacks, input, owners);
-        group.follow_on_reports = follow_ons;
-        (group.seen_in.streams, group.seen_in.tests) = (self.ranks, self.tests);
-        group.observed.lines.extend(self.aftermath);
-        group
-    }
-}
-
-fn group(fault: Fault, mut stacks: Stacks, input: &Text, owners: &dyn Owners) -> Group {
-    if let Some(assertion) = &fault.assertion {
-        stacks.device = vec![assertion.frame.clone()];
-    }
-    let stacks = stacks.corrected(owners).unwrap_or(stacks);
-    let report = Report::bare(Kind::Crash(Box::new(fault.crash)), stacks);
-    let id = FindingId::of_crash(&report, fault.assertion.as_ref());
-    let mut group = Group::new(id, &report, fault.line.as_bytes());
-    group.reports = fault.reports;
-    group.seen_in.inputs.insert(input);
-    group.observed.ended_context = true;
-    group.observed.assertion = fault
-        .assertion
-        .zip(report.stacks.device.first())
-        .map(|(assertion, frame)| Box::new(Assertion { frame: frame.clone(), ..assertion }));
-    group
-}
-
-fn excerpt(line: &[u8]) -> Text {
-    clip(&Text::new(line), LINE_BYTES).into()
 }

@@ -1,5 +1,6 @@
 //! Folds reports into one group per bug, in memory that follows the bugs and not the reports.
 
+mod cascade;
 mod collector;
 mod correcting;
 mod crashes;

@@ -64,6 +64,20 @@ impl Symptom {
         ERRORS.iter().find(|error| error.0 == self).map(|error| error.2)
     }
 
+    /// An error that names what a kernel of this context did, and so follows from no other fault.
+    pub fn is_kernels_own_error(self) -> bool {
+        matches!(
+            self,
+            Self::IllegalAddress
+                | Self::Assert
+                | Self::StackError
+                | Self::IllegalInstruction
+                | Self::MisalignedAddress
+                | Self::InvalidAddressSpace
+                | Self::InvalidPc
+        )
+    }
+
     pub fn is_hardware(self) -> bool {
         matches!(
             self,

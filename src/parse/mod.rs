@@ -17,7 +17,7 @@ use std::io::Read;
 use self::buffer::Buffer;
 use crate::model::{ProblemKind, Text};
 
-pub use self::crash::{CrashEvent, Sign, Source, announces_dump};
+pub use self::crash::{CrashEvent, Moment, Sign, Source, announces_dump};
 pub use self::event::{Echo, Event, Sighting, Sink, StreamId};
 pub use self::text::{Marks, asserting_thread, kind_of, parse_assertion};
 pub use self::xml::ROOT_TAG as XML_ROOT_TAG;

@@ -198,6 +198,44 @@ fn a_timeout_after_an_exception_is_the_programs() {
 }
 
 #[test]
+fn an_old_xid_is_not_the_cause_of_todays_crash() {
+    let xid = |at, text| format!("[{at}.25] NVRM: Xid (PCI:0000:3b:00): {text}\n");
+    let (lost, mmu) = ("79, GPU has fallen off the bus.", "31, MMU Fault: faulted @ 0x0_00000000.");
+    let dmesg = [xid(900, lost), xid(902, "154, Reboot"), xid(70_000, mmu), xid(99_000, "63, Row")];
+    let report = analyze(torch_error() + &dmesg.concat());
+    assert_eq!(each(&report, "cause"), ["hardware-fault", "null-pointer"]);
+    let [machine, program] = findings(&report) else { panic!("{report}") };
+    assert_eq!((&machine["follow_on_reports"], &program["follow_on_reports"]), (&json!(0), &json!(1)));
+    assert!(machine.to_string().contains("Reboot") && !program.to_string().contains("Reboot"));
+    assert!(!report.to_string().contains("63, Row"));
+
+    let at_once = torch_error() + &xid(900, mmu) + &xid(902, lost);
+    assert_eq!(each(&analyze(at_once), "cause"), ["hardware-fault"]);
+}
+
+#[test]
+fn another_fault_in_the_same_rank_is_another_crash() {
+    let (illegal, misaligned) = (&*torch_error(), "RuntimeError: CUDA error: misaligned address\n");
+    let assertion = "k.cu:3: k: block: [0,0,0], thread: [0,0,0] Assertion `i < n` failed.\n";
+    let asserted = "RuntimeError: CUDA error: device-side assert triggered\n";
+    let vague = "RuntimeError: CUDA error: unspecified launch failure\n";
+    let table: [(&[&str], &[&str]); 6] = [
+        (&[illegal, misaligned, illegal], &["kernel-fault", "misaligned"]),
+        (&[assertion, asserted, illegal], &["device-assert", "kernel-fault"]),
+        (&[illegal, assertion, asserted], &["device-assert", "kernel-fault"]),
+        (&[assertion, illegal], &["device-assert"]),
+        (&[misaligned, vague], &["misaligned"]),
+        (&["[rank0]: ", misaligned, "[rank1]: ", illegal], &["misaligned"]),
+    ];
+    for (lines, causes) in table {
+        let report = analyze(lines.concat());
+        let mut found = each(&report, "cause");
+        found.sort_unstable();
+        assert_eq!(found, causes, "{lines:?}");
+    }
+}
+
+#[test]
 fn a_rank_after_an_untagged_error_is_not_the_first() {
     let error = torch_error();
     assert_eq!(analyze(format!("{error}[rank1]: {error}"))["findings"][0]["evidence"], json!([]));

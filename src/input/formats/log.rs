@@ -19,7 +19,7 @@ pub fn read(
         Correcting::new(Collector::new(name), owners),
         Correcting::new(Collector::new(name), owners),
     );
-    let mut crashes = Crashes::default();
+    let mut crashes = Crashes::new(name, owners);
     let mut marks =
         parse::parse(text, &mut from_text, &mut from_xml, &mut |event| crashes.accept(event), echo);
     let mut parts = Vec::new();
@@ -40,12 +40,11 @@ pub fn read(
             parts.push(Part { fingerprints, ..Part::new(name, form, batch) });
         }
     }
-    if let Some(mut digest) = crashes.finish(name, owners) {
-        let is_reported = parts.iter().any(|part| part.batch.digest.has_fatal_fault());
-        digest.drop_crashes(|_| is_reported);
-        if !digest.groups.is_empty() {
-            parts.push(Part::new(name, Form::Crash, digest.into()));
-        }
+    let mut crashes = crashes.finish();
+    let is_reported = parts.iter().any(|part| part.batch.digest.has_fatal_fault());
+    crashes.drop_crashes(|_| is_reported);
+    if !crashes.groups.is_empty() {
+        parts.push(Part::new(name, Form::Crash, crashes.into()));
     }
     (parts, marks)
 }

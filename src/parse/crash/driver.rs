@@ -4,6 +4,7 @@ use bstr::ByteSlice;
 
 use super::event::{CrashEvent, Sign, Source};
 use super::mention::is_mention;
+use super::moment::Moment;
 use super::words::{after, find, leading_number};
 use crate::model::{Address, Crash, Frame, Operation, Symptom, Text};
 
@@ -26,7 +27,11 @@ const EXCEPTIONS: [(&str, Symptom); 9] = [
 /// `NVRM: Xid (PCI:0000:3b:00): 31, pid=5121, name=solver, TEXT`
 pub fn kernel_log(line: &[u8]) -> Option<CrashEvent<'_>> {
     let at = find(line, "NVRM: ").filter(|&at| !is_mention(line, at..line.len()))?;
-    let Some(rest) = after(&line[at..], "Xid (") else {
+    Some(CrashEvent::Logged(Moment::of(&line[..at]), Box::new(xid(line, &line[at..])?)))
+}
+
+fn xid<'a>(line: &'a [u8], message: &[u8]) -> Option<CrashEvent<'a>> {
+    let Some(rest) = after(message, "Xid (") else {
         return Some(Sign::event(Crash::new(Symptom::LostGpu), Source::Driver, line));
     };
     let text = after(rest, "): ")?;

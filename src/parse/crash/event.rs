@@ -1,9 +1,12 @@
 //! What a line says of a crash.
 
+use super::moment::Moment;
 use crate::model::{Assertion, Crash, Frame, Text};
 
 pub enum CrashEvent<'a> {
     Sign(Box<Sign<'a>>),
+    /// What a line of the kernel log says, and when.
+    Logged(Option<Moment>, Box<CrashEvent<'a>>),
     /// A line that only adds to a fault, such as the driver's clean-up.
     Aftermath(&'a [u8]),
     /// The next frame outwards of the kernel that the driver is dumping.

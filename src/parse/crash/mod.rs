@@ -7,6 +7,7 @@ mod driver;
 mod errors;
 mod event;
 mod mention;
+mod moment;
 mod witness;
 mod words;
 
@@ -21,6 +22,7 @@ use crate::model::{Crash, Symptom};
 
 pub use self::driver::announces_dump;
 pub use self::event::{CrashEvent, Sign, Source};
+pub use self::moment::Moment;
 
 /// How much text before an error may hold its traceback.
 const LOOK_BACK_BYTES: usize = 32 << 10;
@@ -145,9 +147,7 @@ impl<'a> Scanner<'a> {
         let Some(mut event) = SEARCHER.find_iter(line).filter_map(read).min_by_key(is_vague) else {
             return;
         };
-        if let CrashEvent::Sign(sign) = &mut event
-            && sign.crash.xid.is_none()
-        {
+        if let CrashEvent::Sign(sign) = &mut event {
             sign.lines += repeats;
             sign.crash.first_rank = witness::rank(line);
             if sign.source == Source::Call && self.look_backs < LOOK_BACKS {
