@@ -12,7 +12,7 @@ use super::runtime::Runtime;
 use crate::cuda::{Address, Handle};
 use crate::journal::Once;
 use crate::protocol::{TORCH_OFF_NOTE, TORCH_ON_NOTE};
-use crate::{captures, pool};
+use crate::{caller, captures, pool};
 
 static ALLOCATE: Method = Method::required(&["8allocateEm"]);
 static RAW_ALLOCATE: Method = Method::required(&["9raw_allocEm"]);
@@ -27,7 +27,6 @@ static END_POOL: Method = Method::optional(&["17endAllocateToPoolEaSt4pairIyyE"]
 static ALLOCATOR: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
-    static IS_ALLOCATING: Cell<bool> = const { Cell::new(false) };
     /// The private pools that this thread is allocating from: `MemPool`s, and that of a capture.
     static OPEN_POOLS: Cell<u32> = const { Cell::new(0) };
 }
@@ -58,11 +57,6 @@ pub fn methods() -> Vec<Replacement> {
     ]
 }
 
-/// Whether the driver is being asked for a tensor's block.
-pub fn is_allocating() -> bool {
-    IS_ALLOCATING.get()
-}
-
 pub fn make_pool_read_switch(allocator: usize) {
     // SAFETY: that is the method's type.
     let original: extern "C-unwind" fn(usize) -> Deleter = unsafe { RAW_DELETER.original() };
@@ -76,10 +70,7 @@ fn own_block(size: u64) -> Option<Address> {
         return None;
     }
     POOL_IS_OFF.note();
-    IS_ALLOCATING.set(true);
-    let block = Runtime::get().allocate(size);
-    IS_ALLOCATING.set(false);
-    block
+    caller::for_tensor(|| Runtime::get().allocate(size))
 }
 
 fn from_pool(block: Address) -> Address {

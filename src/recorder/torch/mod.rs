@@ -16,7 +16,6 @@ mod switch;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-pub use self::allocation::is_allocating;
 use self::class::Class;
 use self::runtime::Runtime;
 use crate::backtrace::modules::{self, Loaded};
@@ -24,7 +23,6 @@ use crate::loader::{DEFAULT, loaded, optional_symbol};
 use crate::protocol::TORCH_UNKNOWN_NOTE;
 use crate::{caller, fork, journal};
 
-pub const LIBRARY: &str = "libc10_cuda";
 const ALLOCATOR: &CStr = c"_ZN3c104cuda20CUDACachingAllocator9allocatorE";
 
 /// To be called whenever the program may have loaded PyTorch.
@@ -38,10 +36,10 @@ pub fn look_for_pool() {
 
 /// Nothing if there is no pool to take over, so far.
 fn take_over() -> Option<()> {
-    if !caller::is_listed(LIBRARY) {
+    if !caller::is_listed(caller::TORCH) {
         return None;
     }
-    let library = fork::if_safe(|| modules::find(LIBRARY))??;
+    let library = fork::if_safe(|| modules::find(caller::TORCH))??;
     let handle = loaded(&library.path)?;
     // An executable that uses the variable has the copy that counts.
     let variable =
