@@ -121,7 +121,9 @@ impl Cascade {
     pub fn absorb(&mut self, logged: Self) {
         self.lines += logged.lines;
         self.aftermath.extend(logged.aftermath);
-        if logged.best.as_ref().map(|fault| fault.weight) > self.best.as_ref().map(|fault| fault.weight) {
+        if logged.best.as_ref().map(|fault| fault.weight)
+            > self.best.as_ref().map(|fault| fault.weight)
+        {
             self.best = logged.best;
         }
     }

@@ -203,9 +203,12 @@ fn an_old_xid_is_not_the_cause_of_todays_crash() {
     let (lost, mmu) = ("79, GPU has fallen off the bus.", "31, MMU Fault: faulted @ 0x0_00000000.");
     let dmesg = [xid(900, lost), xid(902, "154, Reboot"), xid(70_000, mmu), xid(99_000, "63, Row")];
     let report = analyze(torch_error() + &dmesg.concat());
-    assert_eq!(each(&report, "cause"), ["hardware-fault", "null-pointer"]);
-    let [machine, program] = findings(&report) else { panic!("{report}") };
-    assert_eq!((&machine["follow_on_reports"], &program["follow_on_reports"]), (&json!(0), &json!(1)));
+    assert_eq!(each(&report, "cause"), ["null-pointer", "hardware-fault"]);
+    let [program, machine] = findings(&report) else { panic!("{report}") };
+    assert_eq!(
+        (&machine["follow_on_reports"], &program["follow_on_reports"]),
+        (&json!(0), &json!(1))
+    );
     assert!(machine.to_string().contains("Reboot") && !program.to_string().contains("Reboot"));
     assert!(!report.to_string().contains("63, Row"));
 

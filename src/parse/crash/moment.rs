@@ -14,8 +14,13 @@ const SAME_CRASH_SECONDS: u32 = 5 * 60;
 #[derive(Clone, Copy)]
 pub enum Moment {
     /// `day` is a hash of the text before the time, however that spells the date.
-    Clock { day: u64, second: u32 },
-    Uptime { second: u32 },
+    Clock {
+        day: u64,
+        second: u32,
+    },
+    Uptime {
+        second: u32,
+    },
 }
 
 impl Moment {
