@@ -141,7 +141,7 @@ impl ToolchainArgs {
             host_compiler: self.host_compiler.or(found.host_compiler),
             standard: self.std.or(found.standard),
             ndebug: self.ndebug.then_some(true).or(found.ndebug),
-            macros: found.macros,
+            ..found
         }
     }
 }

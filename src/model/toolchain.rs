@@ -16,6 +16,8 @@ pub struct Toolchain {
     pub standard: Option<u32>,
     pub ndebug: Option<bool>,
     pub macros: Vec<GateMacro>,
+    /// Those under an `#if` whose outcome is not known.
+    pub doubted_macros: Vec<GateMacro>,
 }
 
 tagged! {
@@ -82,6 +84,8 @@ impl Toolchain {
                 self.host_compiler.map(|host| host == HostCompiler::Clang).ok_or("--host-compiler"),
                 // Without `-std`, nvcc and the clangs that it supports use C++17 or older.
                 Ok(self.standard.is_none_or(|standard| !(20..98).contains(&standard))),
+                // This gate decides between a warning and a note.
+                self.lacks(GateMacro::NoUniqueAddress).map(|_| true),
             ]),
             Hazard::VolatileAtomics => before(cccl, 2, 5).or_else(|_| before(nvcc, 12, 6)),
         }
@@ -93,13 +97,16 @@ impl Toolchain {
         let ndebug = self.ndebug.unwrap_or(true);
         if (Version(2, 8, 0)..Version(2, 8, 4)).contains(&cccl) {
             let bypassed_by_default = self.nvcc.ok_or("--nvcc")? < Version(12, 2, 0) && !ndebug;
-            return Ok(
-                !bypassed_by_default && !self.macros.contains(&GateMacro::LibcudacxxAtomicStorage)
-            );
+            return all([Ok(!bypassed_by_default), self.lacks(GateMacro::LibcudacxxAtomicStorage)]);
         }
-        Ok(cccl >= Version(3, 2, 0)
-            && ndebug
-            && !self.macros.contains(&GateMacro::CcclAtomicStorage))
+        all([Ok(cccl >= Version(3, 2, 0) && ndebug), self.lacks(GateMacro::CcclAtomicStorage)])
+    }
+
+    fn lacks(&self, gate: GateMacro) -> Result<bool, Missing> {
+        if self.doubted_macros.contains(&gate) {
+            return Err("the build's -D, for a gate whose #if needs a system header");
+        }
+        Ok(!self.macros.contains(&gate))
     }
 
     /// Whether `mdspan` itself uses `[[no_unique_address]]` with clang.
@@ -108,7 +115,7 @@ impl Toolchain {
             Some(cccl) => (FIRST_CCCL_WITH_MDSPAN..Version(2, 8, 0)).contains(&cccl),
             None => self.nvcc.is_none_or(|nvcc| nvcc >= FIRST_TOOLKIT_WITH_MDSPAN),
         };
-        is_affected && !self.macros.contains(&GateMacro::NoUniqueAddress)
+        is_affected && self.lacks(GateMacro::NoUniqueAddress) != Ok(false)
     }
 
     pub fn describe(&self) -> String {

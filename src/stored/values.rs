@@ -162,6 +162,8 @@ mirrored! {
         standard: Option<u32>,
         ndebug: Option<bool>,
         macros: Vec<Tag<model::GateMacro>>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        doubted_macros: Vec<Tag<model::GateMacro>>,
     }
 }
 

@@ -3,6 +3,8 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
+use foldhash::HashSet;
+
 use super::condition::Macros;
 use super::installed::{self, read_small};
 use crate::model::{GateMacro, Tagged, Toolchain};
@@ -17,6 +19,8 @@ pub struct Flags {
     system_includes: Vec<PathBuf>,
     pub forced_includes: Vec<PathBuf>,
     pub macros: Macros,
+    /// Those that an `#if` of unknown outcome may have changed.
+    pub doubted_macros: HashSet<String>,
     pub host_compiler: Option<PathBuf>,
     standard: Option<u32>,
     option_files: usize,
@@ -41,7 +45,7 @@ impl Flags {
 
     /// `versions` are those of the headers on the search path.
     pub fn toolchain(&self, nvcc: &Path, versions: &Toolchain) -> Toolchain {
-        let gates = GateMacro::ALL.iter().copied();
+        let gates = || GateMacro::ALL.iter().copied();
         Toolchain {
             nvcc: versions.nvcc.filter(|_| !self.incomplete),
             cccl: versions.cccl.filter(|_| !self.incomplete),
@@ -50,8 +54,12 @@ impl Flags {
                 None => Some(installed::default_host_compiler(nvcc)),
             },
             standard: self.standard,
-            ndebug: Some(self.macros.contains_key("NDEBUG")),
-            macros: gates.filter(|gate| self.macros.contains_key(gate.name())).collect(),
+            ndebug: (!self.doubted_macros.contains("NDEBUG"))
+                .then(|| self.macros.contains_key("NDEBUG")),
+            macros: gates().filter(|gate| self.macros.contains_key(gate.name())).collect(),
+            doubted_macros: gates()
+                .filter(|gate| self.doubted_macros.contains(gate.name()))
+                .collect(),
         }
     }
 

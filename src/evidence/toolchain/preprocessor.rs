@@ -16,7 +16,7 @@ const CCCL_HEADERS: [&str; 5] = ["cuda/", "cub/", "thrust/", "cuco/", "cooperati
 
 /// Adds the macros of `unit` to those of `flags`.
 pub fn read_macros(unit: &Path, nvcc: Option<Version>, flags: &mut Flags) {
-    let Flags { includes, forced_includes, macros, .. } = flags;
+    let Flags { includes, forced_includes, macros, doubted_macros, .. } = flags;
     let number = |of: fn(Version) -> u32| nvcc.map(|version| of(version).into());
     // The hazards are in device code, so this is the device's pass.
     let predefined = [
@@ -35,7 +35,8 @@ pub fn read_macros(unit: &Path, nvcc: Option<Version>, flags: &mut Flags) {
         (if cfg!(windows) { "_WIN32" } else { "__linux__" }, Some(1)),
     ];
     macros.extend(predefined.map(|(name, value)| (name.to_owned(), value)));
-    let mut preprocessor = Preprocessor { includes, macros, visited: HashSet::default() };
+    let mut preprocessor =
+        Preprocessor { includes, macros, doubted: doubted_macros, visited: HashSet::default() };
     let mut files = forced_includes.iter().map(PathBuf::as_path).chain([unit]);
     let _ = files.try_for_each(|file| preprocessor.read(file, Reached::Yes));
 }
@@ -66,6 +67,7 @@ struct Conditional {
 struct Preprocessor<'a> {
     includes: &'a [PathBuf],
     macros: &'a mut Macros,
+    doubted: &'a mut HashSet<String>,
     visited: HashSet<PathBuf>,
 }
 
@@ -83,11 +85,6 @@ impl Preprocessor<'_> {
             let reached = open.last().map_or(file_reached, |innermost| innermost.this_branch);
             let mut words = rest.split_whitespace();
             let name = words.next().unwrap_or_default();
-            // In doubt, a gate is missing and NDEBUG is defined: neither hides a hazard.
-            let (defines, undefines) = match name {
-                "NDEBUG" => (Reached::Maybe, Reached::Yes),
-                _ => (Reached::Yes, Reached::Maybe),
-            };
             match directive {
                 "if" | "ifdef" | "ifndef" => open.push(self.branch(directive, rest, reached)),
                 "elif" | "else" => {
@@ -95,11 +92,11 @@ impl Preprocessor<'_> {
                     open.extend(earlier.map(|it| self.branch(directive, rest, it.later_branches)));
                 }
                 "endif" => drop(open.pop()),
-                "define" if reached >= defines => {
+                "define" => {
                     let value = words.next().filter(|_| words.next().is_none());
-                    self.macros.insert(name.into(), value.and_then(condition::number));
+                    self.set(name, Some(value.and_then(condition::number)), reached);
                 }
-                "undef" if reached >= undefines => drop(self.macros.remove(name)),
+                "undef" => self.set(name, None, reached),
                 "include" if reached != Reached::No => self.include(rest, path, reached)?,
                 _ => {}
             }
@@ -107,11 +104,33 @@ impl Preprocessor<'_> {
         ControlFlow::Continue(())
     }
 
+    /// No `definition` undefines the macro.
+    fn set(&mut self, name: &str, definition: Option<Option<i64>>, reached: Reached) {
+        match reached {
+            Reached::No => {}
+            Reached::Maybe => {
+                if self.macros.get(name).copied() != definition {
+                    self.macros.remove(name);
+                    self.doubted.insert(name.into());
+                }
+            }
+            Reached::Yes => {
+                self.doubted.remove(name);
+                match definition {
+                    Some(value) => self.macros.insert(name.into(), value),
+                    None => self.macros.remove(name),
+                };
+            }
+        }
+    }
+
     fn branch(&self, directive: &str, condition: &str, reached: Reached) -> Conditional {
+        let mut words = condition.split(|c: char| !c.is_alphanumeric() && c != '_');
         let is_true = match directive {
+            "else" => Some(true),
+            _ if words.any(|word| self.doubted.contains(word)) => None,
             "ifdef" => Some(self.macros.contains_key(condition)),
             "ifndef" => Some(!self.macros.contains_key(condition)),
-            "else" => Some(true),
             _ => condition::evaluate(condition, self.macros),
         };
         let taken = match is_true {
