@@ -82,6 +82,15 @@ pub fn read(
             Some(pass),
         ));
     }
+    if manifest.passes.iter().any(|pass| pass.tool.checks_memory()) {
+        for why in manifest.stuck_pools {
+            about_the_run.merge(Digest::with_problem(
+                &manifest.program,
+                ProblemKind::StuckPool,
+                Some(why),
+            ));
+        }
+    }
     let name_of = |pass: &Pass| Text::from(format!("{} ({}{rank})", manifest.program, pass.tool));
     let mut batches = vec![about_the_run.into()];
     for pass in &manifest.passes {

@@ -31,9 +31,14 @@ tagged! {
         OverLimit = "over-limit",
         Undetermined = "undetermined",
         LaterRelease = "later-release",
-Unread = "unread", EndingUnknown = "ending-unknown", TestFailed = "test-failed",
-FailedWithFinding = "failed-with-finding",
-TestNotRun = "test-not-run", MissingRank = "missing-rank", MixedJobs = "mixed-jobs",
+        Unread = "unread",
+        EndingUnknown = "ending-unknown",
+        TestFailed = "test-failed",
+        FailedWithFinding = "failed-with-finding",
+        TestNotRun = "test-not-run",
+        MissingRank = "missing-rank",
+        MixedJobs = "mixed-jobs",
+        StuckPool = "stuck-pool",
     }
 }
 
@@ -117,6 +122,10 @@ impl ProblemKind {
             Self::MixedJobs => (
                 "more than one job was given this directory",
                 "Give each job a --save directory of its own",
+            ),
+            Self::StuckPool => (
+                "a pool could not be switched off, so overruns inside its blocks were not checked",
+                "Switch it off yourself, or pass --keep-pools to do without that check",
             ),
             Self::Undetermined => ("part of the toolchain is unknown", "Name it with that option"),
         }

@@ -23,6 +23,8 @@ pub struct Manifest {
     pub calls: BTreeMap<StackId, Call>,
     /// The tags of the libraries whose pools were switched off.
     pub pools_off: BTreeSet<Text>,
+    /// For each pool that could not be switched off, the reason.
+    pub stuck_pools: Vec<Text>,
     /// The source files that findings use.
     pub sources: BTreeSet<SourceHash>,
     pub notes: Vec<Text>,

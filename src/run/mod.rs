@@ -64,6 +64,7 @@ pub fn run(job: &Job<'_>, supervisor: &Supervisor) -> Result<Vec<Batch>, Error> 
         calls: Default::default(),
         unknown_passes: Vec::new(),
         pools_off: Default::default(),
+        stuck_pools: Vec::new(),
         sources: Default::default(),
         notes: Vec::new(),
     };
@@ -107,6 +108,7 @@ pub fn run(job: &Job<'_>, supervisor: &Supervisor) -> Result<Vec<Batch>, Error> 
     }
     let mut symbolizer = runner.symbolizer;
     manifest.pools_off = runner.pools.off();
+    manifest.stuck_pools = runner.pools.stuck(&symbolizer);
     manifest.notes.extend(runner.pools.notes(job.tools, &symbolizer));
 
     match probing.join() {

@@ -56,6 +56,13 @@ impl Reported {
     }
 }
 
+enum WhyOn {
+    /// By the user or the program.
+    Chosen(String),
+    /// `run` failed to switch it off, so less was checked than was asked for.
+    Stuck(String),
+}
+
 pub struct Pools {
     keep: bool,
     is_python: bool,
@@ -123,6 +130,17 @@ impl Pools {
         off.map(|(library, _)| Text::new(library.tag)).collect()
     }
 
+    /// Why each pool that should have been off was not.
+    pub fn stuck(&self, seen: &Symbolizer<'_>) -> Vec<Text> {
+        let mut reasons = Vec::new();
+        for (library, control) in self.used(seen) {
+            if let Some(WhyOn::Stuck(why)) = self.why_on(library, control) {
+                reasons.push(why.into());
+            }
+        }
+        reasons
+    }
+
     pub fn notes(&self, tools: &[Tool], seen: &Symbolizer<'_>) -> Vec<Text> {
         let checks_memory = tools.iter().any(|tool| tool.checks_memory());
         let mut notes = if checks_memory { self.left_on(seen) } else { Vec::new() };
@@ -139,7 +157,7 @@ impl Pools {
     fn left_on(&self, seen: &Symbolizer<'_>) -> Vec<Text> {
         let mut notes = Vec::new();
         for (library, control) in self.used(seen) {
-            if let Some(why) = self.why_on(library, control) {
+            if let Some(WhyOn::Chosen(why)) = self.why_on(library, control) {
                 notes.push(format!("{library}'s pool was on ({why}), so {UNSEEN}.").into());
             }
         }
@@ -174,22 +192,22 @@ impl Pools {
         })
     }
 
-    fn why_on(&self, library: &Library, control: &Control) -> Option<String> {
+    fn why_on(&self, library: &Library, control: &Control) -> Option<WhyOn> {
         let Setting { variable, value, .. } = control.off;
         let tag = Text::new(library.tag);
         if is_users_choice(control) {
             (env::var_os(variable)? != value)
-                .then(|| format!("{variable} is set, and not to {value}"))
+                .then(|| WhyOn::Chosen(format!("{variable} is set, and not to {value}")))
         } else if self.keep {
-            Some("--keep-pools".to_owned())
-        } else if self.reported.switched_on.contains(&tag) {
-            Some("the program asked for it".to_owned())
+            Some(WhyOn::Chosen("--keep-pools".into()))
         } else if self.reported.unknown.contains(&tag) {
-            Some(format!(
-                "sanalyze does not know this build; to switch it off, set {variable}={value}"
-            ))
+            Some(WhyOn::Stuck(format!(
+                "this build of {library} is unknown; its own switch is {variable}={value}"
+            )))
         } else if control.is_set_from_python && !self.reported.switched_off.contains(&tag) {
-            Some("the code that sanalyze adds to Python did not start".to_owned())
+            Some(WhyOn::Stuck(format!("the Python code that sets up {library} did not start")))
+        } else if self.reported.switched_on.contains(&tag) {
+            Some(WhyOn::Chosen("the program asked for it".into()))
         } else {
             None
         }

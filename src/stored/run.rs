@@ -45,6 +45,8 @@ struct Manifest {
     calls: BTreeMap<u64, Call>,
     #[serde(default)]
     pools_off: Option<BTreeSet<Text>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    stuck_pools: Vec<Text>,
     #[serde(default)]
     sources: Vec<SourceHash>,
     notes: Vec<Text>,
@@ -98,6 +100,7 @@ pub fn write_manifest(model: &model::Manifest, out: &mut dyn Write) -> io::Resul
         passes: model.passes.iter().map(pass).collect(),
         calls: model.calls.iter().map(|(id, call)| (id.0, Store::store(call))).collect(),
         pools_off: Some(model.pools_off.clone()),
+        stuck_pools: model.stuck_pools.clone(),
         sources: Store::store(&model.sources),
         notes: model.notes.clone(),
     };
@@ -125,6 +128,7 @@ pub fn read_manifest(directory: &Path) -> Result<model::Manifest, Error> {
         passes,
         calls: manifest.calls.into_iter().map(|(id, call)| (StackId(id), call.load())).collect(),
         pools_off: manifest.pools_off.unwrap_or_else(|| pools_off_in(&manifest.notes)),
+        stuck_pools: manifest.stuck_pools,
         sources: manifest.sources.load(),
         notes: manifest.notes,
         unknown_passes,

@@ -398,10 +398,13 @@ fn pytorchs_pool_serves_only_a_mempool_and_is_then_named() {
 }
 
 #[test]
-fn an_unknown_build_of_pytorch_keeps_its_pool_which_is_named() {
+fn an_unknown_build_of_pytorch_keeps_its_pool_and_is_not_clean() {
     let outcome = run(&format!("{} new=2000000000 new", torch(UNKNOWN)), &[]);
     assert_eq!(outcome.stderr, "pool\nOutOfMemoryError\npool\nallocate 1\n");
-    assert!(
-        notes(&outcome).starts_with("PyTorch's pool was on (sanalyze does not know this build;")
-    );
+    assert_eq!((outcome.status, &outcome.json()["problems"][0]["kind"]), (3, &json!("stuck-pool")));
+
+    let script = format!("{} new", torch(UNKNOWN));
+    assert_eq!(run(&format!("--keep-pools {script}"), &[]).status, 0);
+    assert_eq!(run(&format!("--tool racecheck {script}"), &[]).status, 0);
+    assert_eq!(run(&script, &[("PYTORCH_NO_CUDA_MEMORY_CACHING", "1")]).status, 0);
 }
