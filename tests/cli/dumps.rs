@@ -126,7 +126,7 @@ const WARPS: u32 = 0x8000_000e;
 /// Hides all sections of one type.
 fn retype(dump: &mut [u8], section_type: u32) {
     let start = section_headers(dump);
-    for header in dump[start..].chunks_exact_mut(64) {
+    for header in dump[start..].as_chunks_mut::<64>().0 {
         if header[4..8] == section_type.to_le_bytes() {
             header[4..8].fill(0);
         }

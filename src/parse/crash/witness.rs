@@ -64,7 +64,8 @@ pub fn test(before: &[u8]) -> Option<Text> {
             break;
         }
         let heading = || {
-            Some(after(&line, "__ ")?.rsplit_once_str(" __")?.0).filter(|_| line.ends_with(b"__"))
+            let (name, _) = after(&line, "__ ")?.rsplit_once_str(" __")?;
+            line.ends_with(b"__").then_some(name)
         };
         let unittest = || line.strip_prefix(b"ERROR: ").filter(|name| name.starts_with(b"test"));
         if let Some(name) = after(&line, "[ RUN      ] ").or_else(heading).or_else(unittest) {

@@ -20,15 +20,15 @@ const SYMBOL_VALUE: Field = (8, 8);
 
 /// Its offset in the loaded library. A file that was stripped has none.
 pub fn symbol(file: &[u8], name: &CStr) -> Option<usize> {
-    let headers = file.get(read(file, SECTIONS_START)?..)?.chunks_exact(SECTION_BYTES);
-    let sections: Vec<_> = headers.take(read(file, SECTION_COUNT)?).collect();
+    let (headers, _) = file.get(read(file, SECTIONS_START)?..)?.as_chunks::<SECTION_BYTES>();
+    let sections = headers.get(..read(file, SECTION_COUNT)?)?;
     let content = |section: &[u8]| {
         file.get(read(section, SECTION_START)?..)?.get(..read(section, SECTION_SIZE)?)
     };
     let table =
-        sections.iter().find(|section| read(section, SECTION_TYPE) == Some(SYMBOL_TABLE))?;
+        sections.iter().find(|&section| read(section, SECTION_TYPE) == Some(SYMBOL_TABLE))?;
     let names = content(sections.get(read(table, SECTION_OF_NAMES)?)?)?;
-    for symbol in content(table)?.chunks_exact(SYMBOL_BYTES) {
+    for symbol in content(table)?.as_chunks::<SYMBOL_BYTES>().0 {
         if names.get(read(symbol, SYMBOL_NAME)?..)?.starts_with(name.to_bytes_with_nul()) {
             return read(symbol, SYMBOL_VALUE);
         }
