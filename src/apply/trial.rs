@@ -13,8 +13,7 @@ pub fn objection(before: &Analysis, targets: &[&Finding], after: &Analysis) -> O
     for finding in after.findings.iter().filter(|finding| !is_untouched(finding)) {
         let mut nearby = targets.iter().filter(|target| is_in_place_of(target, finding)).peekable();
         let is_suspect = nearby.peek().is_some() || !was_cut_short;
-        let place =
-            finding.location.as_ref().map(|place| format!(" in {place}")).unwrap_or_default();
+        let place = finding.location.as_ref().map_or_default(|place| format!(" in {place}"));
         if nearby.any(|target| target.cause == finding.cause) {
             return Some(format!("The fault is still there: {}{place}", finding.cause));
         }

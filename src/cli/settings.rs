@@ -148,8 +148,7 @@ impl ToolchainArgs {
 
 fn units(path: &Path, nvcc: Option<Version>) -> Result<Named, Error> {
     let here = env::current_dir().unwrap_or_default();
-    let name =
-        |file: &Path| Text::new(file.strip_prefix(&here).unwrap_or(file).display().to_string());
+    let name = |file: &Path| Text::new(file.trim_prefix(&here).display().to_string());
     Ok(commands::load(path, nvcc)?
         .into_iter()
         .map(|unit| (name(&unit.file), unit.toolchain))

@@ -230,5 +230,5 @@ pub fn unless_recorded(diagnosis: Draft, span: &Span, could_be: &str) -> Diagnos
 
 /// The end of a sentence about a span's addresses.
 pub fn starting_with(span: &Span) -> String {
-    span.thread.map(|thread| format!(", starting with {thread}")).unwrap_or_default()
+    span.thread.map_or_default(|thread| format!(", starting with {thread}"))
 }

@@ -54,7 +54,7 @@ fn step(frame: &Frame, context: &Context<'_>) -> Step {
 
 /// PyTorch's dispatcher has a struct for each operator.
 fn operator(frame: &Frame) -> Option<String> {
-    Some(format!("aten::{}", frame.name().strip_prefix("at::_ops::")?.strip_suffix("::call")?))
+    Some(format!("aten::{}", frame.name().strip_circumfix("at::_ops::", "::call")?))
 }
 
 /// The operator, or else the function of a compiled library that the user's code called.

@@ -36,7 +36,7 @@ pub fn join(
 
     let read = |questions: &Questions| {
         let file = is_needed.then(|| File::open(&recording.journal).ok()).flatten();
-        file.map(|file| Journal::read(BufReader::new(file), questions)).unwrap_or_default()
+        file.map_or_default(|file| Journal::read(BufReader::new(file), questions))
     };
     let asked = questions(digest);
     let mut journal = read(&asked);

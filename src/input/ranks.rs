@@ -28,7 +28,7 @@ pub fn problems(runs: &[(Text, Rank)]) -> Vec<Problem> {
         let listed = missing.by_ref().take(LISTED_RANKS).join(", ");
         if !listed.is_empty() {
             let more = if missing.next().is_some() { ", …" } else { "" };
-            let of = size.map(|size| format!(" of {size}")).unwrap_or_default();
+            let of = size.map_or_default(|size| format!(" of {size}"));
             let detail = format!("rank {listed}{more}{of}").into();
             report(&members[0].0, ProblemKind::MissingRank, Some(detail));
         }

@@ -21,9 +21,7 @@ pub(super) fn files(directory: &Path) -> Vec<PathBuf> {
         .map(String::from)
         .to_vec();
     // Reading the run reports a broken manifest.
-    for pass in
-        stored::run::read_manifest(directory).map(|manifest| manifest.passes).unwrap_or_default()
-    {
+    for pass in stored::run::read_manifest(directory).map_or_default(|manifest| manifest.passes) {
         names.extend([
             stored::run::log_name(pass.tool),
             stored::run::journal_name(pass.tool),
@@ -69,8 +67,7 @@ pub fn read(
         .unwrap_or_default();
     let rank = base_name(directory_name)
         .strip_prefix("rank-")
-        .map(|rank| format!(", rank {rank}"))
-        .unwrap_or_default();
+        .map_or_default(|rank| format!(", rank {rank}"));
 
     let mut about_the_run = Digest::default();
     about_the_run.notes.extend(manifest.notes);

@@ -14,7 +14,7 @@ use crate::stored;
 /// The files and saved runs under `root`, in a fixed order, with those that cannot be read.
 pub fn walk(root: &Path, root_name: &str, owners: &Arc<dyn Owners>) -> Vec<Item> {
     let item = |path: &Path, source| {
-        let inner = path.strip_prefix(root).unwrap_or(path).iter();
+        let inner = path.trim_prefix(root).iter();
         let name = inner.fold(root_name.trim_end_matches('/').to_owned(), |name, part| {
             format!("{name}/{}", part.display())
         });

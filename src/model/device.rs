@@ -18,7 +18,7 @@ impl Device {
 
     /// `NAME = 0 on NVIDIA H100`, if it is known.
     pub fn describe(&self, attribute: Attribute) -> Option<String> {
-        let device = self.name.as_ref().map(|name| format!(" on {name}")).unwrap_or_default();
+        let device = self.name.as_ref().map_or_default(|name| format!(" on {name}"));
         Some(format!("{attribute} = {}{device}", self.get(attribute)?))
     }
 

@@ -299,11 +299,7 @@ impl Stacks {
         stub: Option<&Frame>,
     ) -> u64 {
         let key = |frame: &Frame| {
-            format!(
-                "{} {}",
-                frame.unqualified_name(),
-                frame.line.map(|_| frame.label()).unwrap_or_default()
-            )
+            format!("{} {}", frame.unqualified_name(), frame.line.map_or_default(|_| frame.label()))
         };
         let mut keys = if self.sides.is_empty() {
             location.map(key).into_iter().collect_vec()

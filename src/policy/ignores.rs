@@ -63,9 +63,7 @@ impl Ignore {
             });
             inner.filter_map(|frame| frame.module_name()).chain(names).any(|module| {
                 let stem = module.split('.').next().unwrap_or(module);
-                [module, stem, stem.strip_prefix("lib").unwrap_or(stem)]
-                    .iter()
-                    .any(|name| glob.matches(name))
+                [module, stem, stem.trim_prefix("lib")].iter().any(|name| glob.matches(name))
             })
         };
         let matches_api = |glob: &Glob| match &finding.observed.kind {

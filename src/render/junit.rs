@@ -73,13 +73,11 @@ fn cases(analysis: &Analysis) -> Vec<Case> {
         let place = finding
             .location
             .as_ref()
-            .map(|place| format!(" in {}", clip(&place.to_string(), 200)))
-            .unwrap_or_default();
+            .map_or_default(|place| format!(" in {}", clip(&place.to_string(), 200)));
         let reason = finding
             .ignore_reason
             .as_ref()
-            .map(|reason| format!(" ({})", clip(reason, 200)))
-            .unwrap_or_default();
+            .map_or_default(|reason| format!(" ({})", clip(reason, 200)));
         let message = if finding.fails {
             finding.summary.to_string()
         } else {

@@ -47,10 +47,7 @@ fn row(number: usize, finding: &Finding) -> String {
         (Standing::New, _) => finding.severity.to_string(),
         (known, _) => known.to_string(),
     };
-    let place = finding
-        .main_place()
-        .map(|place| escape(&clip(&place.to_string(), 300)))
-        .unwrap_or_default();
+    let place = finding.main_place().map_or_default(|place| escape(&clip(&place.to_string(), 300)));
     format!(
         "| {number} | {severity} | {} | {} | {place} | {} |\n",
         finding.cause,

@@ -176,7 +176,7 @@ fn remedy(finding: &Finding) -> Vec<Field> {
 
 fn chain(finding: &Finding) -> Vec<String> {
     let describe = |(depth, Step { place, library }): (usize, &Step)| {
-        let library = library.as_ref().map(|library| format!(" ({library})")).unwrap_or_default();
+        let library = library.as_ref().map_or_default(|library| format!(" ({library})"));
         format!("{}{}{library}", if depth == 0 { "" } else { "← " }, clip(&place.to_string(), 200))
     };
     finding.chain.iter().enumerate().map(describe).collect()

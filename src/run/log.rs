@@ -147,7 +147,7 @@ impl<W: Write + Seek> LogKeeper<W> {
 
 /// An empty line that is indented only parts the stacks of one record.
 fn ends_record(line: &[u8]) -> bool {
-    line.strip_suffix(b" ").unwrap_or(line) == RECORD_END
+    line.trim_suffix(b" ") == RECORD_END
 }
 
 /// The recorder makes a fill fail in place of each call that it refuses.

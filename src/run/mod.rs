@@ -55,10 +55,7 @@ pub fn run(job: &Job<'_>, supervisor: &Supervisor) -> Result<Vec<Batch>, Error> 
     let mut manifest = Manifest {
         program,
         rank,
-        sanitizer: sanitizer
-            .as_ref()
-            .map(|sanitizer| sanitizer.version.clone())
-            .unwrap_or_default(),
+        sanitizer: sanitizer.as_ref().map_or_default(|sanitizer| sanitizer.version.clone()),
         toolchain: job.toolchain.clone(),
         passes: job.tools.iter().map(|&tool| Pass { tool, ending: Ending::NotRun }).collect(),
         calls: Default::default(),
@@ -135,7 +132,7 @@ pub fn run(job: &Job<'_>, supervisor: &Supervisor) -> Result<Vec<Batch>, Error> 
         // A dump has no host stack, so its launch's stands in.
         if tool == Tool::None {
             for launch in recording.launches.values_mut() {
-                launch.host = launch.stack.map(|id| symbolizer.frames(id)).unwrap_or_default();
+                launch.host = launch.stack.map_or_default(|id| symbolizer.frames(id));
             }
             enrich::recording::join(&recording, digest, &mut |id| symbolizer.call(id));
         }

@@ -111,7 +111,7 @@ impl Supervisor {
             .map_or_else(|| Ending::Signalled(status.signal().unwrap_or_default()), Ending::Exited);
         Ok(Finished {
             ending: stopping.map_or(by_itself, |(ending, _)| ending),
-            fault_lines: fault_lines.map(distinct_lines).unwrap_or_default(),
+            fault_lines: fault_lines.map_or_default(distinct_lines),
         })
     }
 

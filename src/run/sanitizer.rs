@@ -90,7 +90,7 @@ impl Sanitizer {
             let output = output.map_err(|error| {
                 Error::new(format!("cannot run {}: {error}", path.display()), HELP)
             })?;
-            Ok::<_, Error>(String::from_utf8_lossy(&output.stdout).into_owned())
+            Ok::<_, Error>(String::from_utf8_lossy_owned(output.stdout))
         };
         let version = Text::new(
             ask("--version")?

@@ -55,8 +55,7 @@ fn check(case: &Case<'_>) -> Option<Diagnosis> {
         let argument = case
             .span()
             .and_then(Span::sure_aim)
-            .map(|aim| format!("{}, which is ", aim.label()))
-            .unwrap_or_default();
+            .map_or_default(|aim| format!("{}, which is ", aim.label()));
         let diagnosis = Draft::new(
             format!(
                 "System-scope atomic on {argument}{name}, on a device without {}",

@@ -53,7 +53,7 @@ impl<'a> Overrun<'a, '_> {
             return None;
         }
         let reach = target::reach(self.subject);
-        let recorded = self.span.launch.as_deref().map(target::lengths).unwrap_or_default();
+        let recorded = self.span.launch.as_deref().map_or_default(target::lengths);
         let length = recorded.iter().find(|(_, length)| Some(*length) == count);
         let (applicability, reason) = if let Some(reach) = reach.filter(|_| reach == count) {
             (Applicability::Checked, Some(format!("the kernel needs {reach} elements")))

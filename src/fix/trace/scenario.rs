@@ -88,9 +88,7 @@ impl Scenario {
                 .evaluate(given, 0)
                 .and_then(|number| number.try_into().ok())
                 .filter(|_| !is_pointer);
-            scenario
-                .values
-                .insert(parameter.name.clone(), number.map(Value::literal).unwrap_or_default());
+            scenario.values.insert(parameter.name.clone(), number.map_or_default(Value::literal));
         }
         Some(scenario)
     }
@@ -145,7 +143,7 @@ impl Scenario {
                     strides: vec![element.into()],
                 })
             } else {
-                number.map(Value::literal).unwrap_or_default()
+                number.map_or_default(Value::literal)
             };
             scenario.values.insert(parameter.name.clone(), value);
         }

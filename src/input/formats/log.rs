@@ -62,9 +62,8 @@ pub fn lacks(parts: &[Part]) -> Option<ProblemKind> {
 /// One plain log, as text or XML.
 pub fn read_log(bytes: impl Read, name: &Text, owners: &dyn Owners) -> Batch {
     let (parts, _) = read(files::decode(bytes), name, owners, None);
-    let mut whole = Batch::from(
-        lacks(&parts).map(|kind| Digest::with_problem(name, kind, None)).unwrap_or_default(),
-    );
+    let mut whole =
+        Batch::from(lacks(&parts).map_or_default(|kind| Digest::with_problem(name, kind, None)));
     for Part { batch, .. } in parts {
         whole.digest.merge(batch.digest);
         whole.compiler_warning = whole.compiler_warning.or(batch.compiler_warning);

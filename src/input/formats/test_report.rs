@@ -155,11 +155,7 @@ impl<W: Write> Transcript<W> {
                 self.heading()?;
                 for line in std::mem::take(&mut self.failure).lines() {
                     // pytest marks the lines of an exception's message.
-                    writeln!(
-                        self.out,
-                        "{}",
-                        line.strip_prefix("E  ").unwrap_or(line).trim_start()
-                    )?;
+                    writeln!(self.out, "{}", line.trim_prefix("E  ").trim_start())?;
                 }
             }
             _ => {}

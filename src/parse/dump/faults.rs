@@ -97,7 +97,7 @@ impl<'a> Finder<'a, '_> {
         let entry = raised.pc.and_then(|pc| Some(self.code.function_at(pc)?.1.addresses.start));
         let of_kernel = self.gpu.grids.iter().filter(|grid| Some(grid.entry) == entry);
         let grid = of_kernel.exactly_one().ok();
-        let stacks = raised.pc.map(|pc| self.stacks(pc, &[])).unwrap_or_default();
+        let stacks = raised.pc.map_or_default(|pc| self.stacks(pc, &[]));
         let (kind, words) = self.describe(raised);
         Incident {
             reports: vec![Report::bare(kind, stacks)],

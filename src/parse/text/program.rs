@@ -77,8 +77,7 @@ pub fn skip_repeated_assertions<'a>(line: &[u8], mut rest: &'a [u8]) -> (u64, &'
     let Some((start, end)) = ends.filter(|(start, end)| start < end) else { return (0, rest) };
     let (place, condition, mut count) = (&line[..start], &line[end..], 0);
     while let Some(length) = memchr(b'\n', rest)
-        && let Some(thread) =
-            rest[..length].strip_prefix(place).and_then(|it| it.strip_suffix(condition))
+        && let Some(thread) = rest[..length].strip_circumfix(place, condition)
         && thread.starts_with(b": block: [")
         && thread.len() <= LONGEST_COORDINATES
     {

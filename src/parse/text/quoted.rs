@@ -54,7 +54,7 @@ fn strings(line: &[u8]) -> Vec<Range<usize>> {
     {
         let (before, quote) = (&line[..start + at], line[start + at]);
         start += at + 1;
-        let before = before.strip_suffix(b"b").unwrap_or(before);
+        let before = before.trim_suffix(b"b");
         if before.last().is_some_and(u8::is_ascii_alphanumeric) {
             continue;
         }

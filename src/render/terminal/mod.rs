@@ -40,7 +40,7 @@ pub fn write(analysis: &Analysis, screen: Screen, out: &mut dyn Write) -> io::Re
         closing += &line("ignored: ", AnsiColor::Cyan, &format!("{number}. {reason}"));
     }
     for fixed in analysis.fixed.iter().take(SHOWN) {
-        let place = fixed.location.as_ref().map(|place| format!(" ({place})")).unwrap_or_default();
+        let place = fixed.location.as_ref().map_or_default(|place| format!(" ({place})"));
         closing += &line("fixed: ", AnsiColor::Green, &format!("{}{place}", fixed.summary));
     }
     let left_out = (analysis.findings.len() > SHOWN)

@@ -54,8 +54,7 @@ impl Framework for Catch2 {
 
     fn parse_list(&self, output: &str) -> Vec<String> {
         // A name that starts with `#` is quoted.
-        let unquoted =
-            |line: &str| Some(format!("#{}", line.strip_prefix("\"#")?.strip_suffix('"')?));
+        let unquoted = |line: &str| Some(format!("#{}", line.strip_circumfix("\"#", '"')?));
         let names = output.lines().filter(|line| !line.is_empty());
         names.map(|line| unquoted(line).unwrap_or_else(|| line.to_owned())).collect()
     }

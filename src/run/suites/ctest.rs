@@ -53,7 +53,7 @@ impl Framework for CTest {
 
     fn parse_list(&self, output: &str) -> Vec<String> {
         let json = &output[output.find('{').unwrap_or_default()..];
-        let tests = serde_json::from_str(json).map(|list: List| list.tests).unwrap_or_default();
+        let tests = serde_json::from_str(json).map_or_default(|list: List| list.tests);
         tests.into_iter().map(|test| test.name).unique().collect()
     }
 

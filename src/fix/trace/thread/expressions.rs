@@ -84,8 +84,7 @@ impl<'a> Thread<'a, '_> {
             }
             ExpressionKind::Call(call) => self.call(expression, call),
             ExpressionKind::Sizeof(operand) => Scalar::of_type(self.code.text(&operand.range))
-                .map(|scalar| Value::integer(scalar.size, Width::Long))
-                .unwrap_or_default(),
+                .map_or_default(|scalar| Value::integer(scalar.size, Width::Long)),
             ExpressionKind::Member { object, .. } => Value::unknown(self.evaluate(object).origin),
             ExpressionKind::Tuple(parts) | ExpressionKind::Other(parts) => self.evaluate_all(parts),
             _ => Value::default(),

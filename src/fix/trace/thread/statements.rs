@@ -57,8 +57,7 @@ impl<'a> Thread<'a, '_> {
                 return self.count_through(target, iterable, body);
             }
             StatementKind::Return(value) => {
-                self.returned =
-                    value.as_ref().map(|value| self.evaluate(value)).unwrap_or_default();
+                self.returned = value.as_ref().map_or_default(|value| self.evaluate(value));
                 return Flow::Return;
             }
             StatementKind::Break => return Flow::Break,
@@ -161,8 +160,7 @@ impl<'a> Thread<'a, '_> {
                 return Flow::Next;
             }
         };
-        let origin =
-            given.first().filter(|_| given.len() > 1).map(|start| start.origin).unwrap_or_default();
+        let origin = given.first().filter(|_| given.len() > 1).map_or_default(|start| start.origin);
         let width = given.iter().map(|value| value.width).max().unwrap_or_default();
         for number in iter::successors(Some(start), |number| Some(number + step))
             .take_while(|number| *number < stop)
