@@ -50,7 +50,7 @@ def _act(action: Action, module: Any) -> None:
 
 def _join_import(module: Any, action: Action) -> None:
     """For an import that is under way. Its last step is to clear a flag of the module's spec."""
-    plain = type(module.__spec__)
+    plain: Any = type(module.__spec__)
 
     def set_attribute(spec: Any, name: str, value: object) -> None:
         plain.__setattr__(spec, name, value)
