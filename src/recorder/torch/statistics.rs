@@ -14,11 +14,21 @@ static SET_FRACTION: Method =
     Method::required(&["17setMemoryFractionEda", "17setMemoryFractionEdi"]);
 static EMPTY_CACHE: Method = Method::required(&["10emptyCacheEv", "10emptyCacheESt4pairIyyE"]);
 
+const HASH_MAP_BYTES: usize = 32;
+
 /// `c10::CachingAllocator::StatArray`, whose numbers are those of a [`Statistic`].
 #[repr(C)]
 struct Counts {
     all: [u64; 4],
-    small_and_large: [u64; 8],
+    small: [u64; 4],
+    large: [u64; 4],
+}
+
+impl Counts {
+    /// Tells counts from any other field that a release has in their place.
+    fn adds_up(&self) -> bool {
+        self.all[0] == self.small[0].wrapping_add(self.large[0])
+    }
 }
 
 /// The start of `DeviceStats`.
@@ -30,6 +40,11 @@ struct DeviceStatistics {
     inactive: Counts,
     allocated_bytes: Counts,
     reserved_bytes: Counts,
+}
+
+/// What follows it, since PyTorch 2.13 after a hash map.
+#[repr(C)]
+struct LaterStatistics {
     active_bytes: Counts,
     inactive_bytes: Counts,
     requested_bytes: Counts,
@@ -50,7 +65,7 @@ fn usage(device: u64) -> &'static Usage {
 }
 
 fn add(statistic: &Statistic, targets: &mut [&mut Counts]) {
-    for target in targets {
+    for target in targets.iter_mut().filter(|target| target.adds_up()) {
         for (total, number) in target.all.iter_mut().zip(statistic.numbers()) {
             *total += number;
         }
@@ -63,14 +78,19 @@ unsafe extern "C-unwind" fn statistics(
     device: u64,
 ) -> *mut DeviceStatistics {
     // SAFETY: the arguments are those of the original, which fills `result`.
-    let all = unsafe {
+    let (first, later) = unsafe {
         call_returning_object(result.cast(), this, device, STATISTICS.original());
-        &mut *result
+        let next = result.add(1).cast::<LaterStatistics>();
+        let gap = if (*next).active_bytes.adds_up() { 0 } else { HASH_MAP_BYTES };
+        (&mut *result, &mut *next.byte_add(gap))
     };
     let Usage { blocks, bytes, requested_bytes, .. } = usage(device);
-    add(blocks, &mut [&mut all.allocations, &mut all.segments, &mut all.active]);
-    add(bytes, &mut [&mut all.allocated_bytes, &mut all.reserved_bytes, &mut all.active_bytes]);
-    add(requested_bytes, &mut [&mut all.requested_bytes]);
+    add(blocks, &mut [&mut first.allocations, &mut first.segments, &mut first.active]);
+    add(
+        bytes,
+        &mut [&mut first.allocated_bytes, &mut first.reserved_bytes, &mut later.active_bytes],
+    );
+    add(requested_bytes, &mut [&mut later.requested_bytes]);
     result
 }
 
