@@ -122,10 +122,8 @@ fn out_parameter<'a>(program: &Program<'a>, argument: Term<'a>) -> Option<Buffer
         }
         _ => {
             let outer = named(pointer.path()?);
-            let element = outer
-                .element
-                .as_ref()
-                .and_then(|it| Element::named(it.name.strip_suffix('*').unwrap_or(&it.name)));
+            let element =
+                outer.element.as_ref().and_then(|it| Element::named(it.name.trim_suffix('*')));
             Some(Buffer { element, ..outer })
         }
     }

@@ -119,7 +119,7 @@ fn local_atomic(line: &[u8]) -> Option<Frame> {
 /// The path that `text` ends with, without any wrapper's prefix.
 fn last_path(text: &[u8]) -> &[u8] {
     let start = text.rfind_byteset(b" \t]>").map_or(0, |at| at + 1);
-    text[start..].strip_prefix(b":").unwrap_or(&text[start..])
+    text[start..].trim_prefix(b":")
 }
 
 pub fn test_name(name: &[u8]) -> Text {
