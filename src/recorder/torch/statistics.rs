@@ -25,7 +25,7 @@ struct Counts {
 }
 
 impl Counts {
-    /// Tells counts from any other field that a release has in their place.
+    /// False where a release has a field that starts with a pointer in their place. Zeros pass.
     fn adds_up(&self) -> bool {
         self.all[0] == self.small[0].wrapping_add(self.large[0])
     }
