@@ -125,6 +125,14 @@ impl Span {
         }
     }
 
+    /// Whether the accesses go through a pointer that was freed, where the evidence settles that.
+    pub fn is_stale(&self) -> Option<bool> {
+        match self.anchor() {
+            Some(anchor) => Some(anchor == Anchor::FreedBuffer),
+            None => self.history.as_ref()?.freed.is_none().then_some(false),
+        }
+    }
+
     /// Whether the addresses begin within one step of a buffer.
     pub fn is_at_edge(&self) -> bool {
         self.aim().is_some_and(|aim| aim.fit == Fit::NearEnd)

@@ -359,6 +359,27 @@ fn two_causes_on_one_line_are_two_findings_in_any_order() {
 }
 
 #[test]
+fn a_known_overrun_does_not_accept_a_use_after_free() {
+    let sandbox = Sandbox::new();
+    run(&sandbox, &["--save=overrun", "--output=json=overrun.json", "program", "abort"]);
+    run(&sandbox, &["--save=stale", "--output=json=stale.json", "program", "freed"]);
+    sandbox.write("plain.json", sandbox.json(&["stale/memcheck.log"], "").to_string());
+    for (input, baseline, status) in [
+        ("stale", "overrun.json", "new"),
+        ("overrun", "stale.json", "new"),
+        ("stale", "stale.json", "known"),
+        ("stale", "plain.json", "known"),
+        ("stale/memcheck.log", "stale.json", "known"),
+    ] {
+        let result = sandbox.json(&[input, "--baseline", baseline], "");
+        assert_eq!(each(&result, "status"), [status], "{input} against {baseline}");
+    }
+    let both = sandbox.json(&["stale", "overrun", "--baseline=overrun.json"], "");
+    assert_eq!(each(&both, "cause"), ["use-after-free", "out-of-bounds"]);
+    assert_eq!(each(&both, "status"), ["new", "known"]);
+}
+
+#[test]
 fn an_output_never_replaces_what_the_run_needs() {
     let (sandbox, script) = (Sandbox::new(), "#!/bin/sh\n");
     sandbox.write("tests", script).make_executable("tests");

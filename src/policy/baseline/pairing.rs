@@ -4,13 +4,14 @@ use std::collections::VecDeque;
 use std::hash::BuildHasher;
 
 use foldhash::HashMap;
+use itertools::Itertools;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::sameness;
 use crate::model::{
-    Access, Address, FindingId, Frame, Kind, Observed, Operation, Place, Space, Stacks, Text,
+    Access, Address, FindingId, Frame, Kind, Observed, Operation, Place, Space, Span, Stacks, Text,
     family,
 };
-use xxhash_rust::xxh3::xxh3_64;
 
 /// What two findings are compared by.
 pub struct Candidate<'a> {
@@ -23,6 +24,8 @@ pub struct Candidate<'a> {
     in_kernel: Option<u64>,
     /// The direction and width of an access.
     shape: Option<(Operation, u64)>,
+    /// A use after free is another bug than an overrun, but only some inputs tell them apart.
+    is_stale: Option<bool>,
     line: Option<u32>,
     source: Option<&'a Text>,
     path: Option<&'a Text>,
@@ -61,6 +64,7 @@ impl<'a> Candidate<'a> {
             } else {
                 None
             },
+            is_stale: observed.spans.iter().filter_map(Span::is_stale).all_equal_value().ok(),
             line: frame.and_then(|frame: &Frame| frame.line),
             // Releases before 2023.3 put host frames a line late.
             source: location
@@ -112,6 +116,7 @@ impl Pass {
             None => sameness::file(old.stacks, new.stacks),
         };
         is_same_file
+            && old.is_stale.zip(new.is_stale).is_none_or(|(old, new)| old == new)
             && match self {
                 Self::KernelLine => true,
                 Self::Order if old.source.and(new.source).is_some() => false,
