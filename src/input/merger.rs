@@ -11,7 +11,7 @@ use super::item::Item;
 use super::part::{Form, Part};
 use super::tally::Tally;
 use super::{name, ranks};
-use crate::model::{Batch, Digest, ProblemKind, Rank, Text, count};
+use crate::model::{Batch, Digest, FaultClass, Observed, ProblemKind, Rank, Text, count};
 
 const SKIPPED_NAMES: usize = 5;
 
@@ -45,8 +45,8 @@ pub struct Merger {
     crashes: Vec<Part>,
     /// Of the inputs with a fault that a crash may be the effect of.
     faulty_stems: HashSet<String>,
-    /// Such a fault keeps the verdict from being clean, even if it is accepted.
-    has_ended_context: bool,
+    /// Of the faults that ended a context. Those keep the verdict from being clean, even if accepted.
+    fatal_classes: HashSet<FaultClass>,
 }
 
 impl Merger {
@@ -62,8 +62,9 @@ impl Merger {
             self.ranks.extend(part.rank.take().map(|rank| (part.input.clone(), rank)));
             if matches!(part.form, Form::Text | Form::Xml) && part.batch.digest.has_fatal_fault() {
                 self.faulty_stems.insert(name::stem(&part.input));
-                self.has_ended_context |=
-                    part.batch.digest.groups.values().any(|group| group.observed.ended_context);
+                let faults = part.batch.digest.groups.values().map(|group| &group.observed);
+                let fatal = faults.filter(|fault| fault.ended_context);
+                self.fatal_classes.extend(fatal.map(|fault| fault.kind.fault_class()));
             }
             match part.form {
                 Form::Crash => self.crashes.push(part),
@@ -132,11 +133,8 @@ impl Merger {
     fn merge_crashes(&mut self) {
         for mut part in take(&mut self.crashes) {
             let is_companion = self.faulty_stems.contains(&name::stem(&part.input));
-
             let digest = &mut part.batch.digest;
-            digest.drop_crashes(|group| {
-                is_companion || self.has_ended_context && group.observed.stacks.device.is_empty()
-            });
+            digest.drop_crashes(|group| is_companion || self.may_explain(&group.observed));
             if digest.groups.is_empty() && !is_companion {
                 let note = format!(
                     "The CUDA errors in {} are taken for effects of the faults above.",
@@ -147,6 +145,13 @@ impl Merger {
             self.tallies.push(Tally::of(&part));
             self.push(part.batch);
         }
+    }
+
+    /// Whether a crash names no kernel, and has an error that a fault in another input would give.
+    fn may_explain(&self, Observed { kind, stacks, .. }: &Observed) -> bool {
+        let is_vague = kind.crash().is_some_and(|crash| !crash.symptom.is_kernels_own_error());
+        stacks.device.is_empty()
+            && self.fatal_classes.iter().any(|&class| is_vague || class == kind.fault_class())
     }
 
     fn merge_results(&mut self) {

@@ -190,6 +190,31 @@ fn beside_the_sanitizers_report_errors_are_follow_ons() {
 }
 
 #[test]
+fn another_inputs_fault_explains_only_the_errors_that_it_gives() {
+    let table: [(&str, &str, &[&str]); 6] = [
+        ("oob_off_by_one", "an illegal memory access was encountered", &["out-of-bounds"]),
+        ("oob_off_by_one", "misaligned address", &["misaligned", "out-of-bounds"]),
+        ("oob_off_by_one", "device-side assert triggered", &["device-assert", "out-of-bounds"]),
+        ("misaligned_vector", "misaligned address", &["misaligned"]),
+        ("device_assert", "unspecified launch failure", &["device-assert"]),
+        (
+            "device_assert",
+            "an illegal memory access was encountered",
+            &["device-assert", "kernel-fault"],
+        ),
+    ];
+    for (program, error, causes) in table {
+        let sandbox = Sandbox::new();
+        sandbox.write("job.log", format!("RuntimeError: CUDA error: {error}\n"));
+        let checked = fixture(&format!("logs/2026.4/{program}.log"));
+        let report = sandbox.json(&[&checked, "job.log"], "");
+        let mut found = each(&report, "cause");
+        found.sort_unstable();
+        assert_eq!(found, causes, "{program}: {error}");
+    }
+}
+
+#[test]
 fn a_timeout_after_an_exception_is_the_programs() {
     let log = format!(
         "{XID} 13, Graphics SM Warp Exception on (GPC 0): Illegal Instruction Encoding\n{XID} 109, CTX SWITCH TIMEOUT\n"
