@@ -11,7 +11,8 @@ use super::item::Item;
 use super::part::{Form, Part};
 use super::tally::Tally;
 use super::{name, ranks};
-use crate::model::{Batch, Digest, FaultClass, Observed, ProblemKind, Rank, Text, count};
+use crate::group::FatalFaults;
+use crate::model::{Batch, Digest, ProblemKind, Rank, Text, count};
 
 const SKIPPED_NAMES: usize = 5;
 
@@ -43,10 +44,9 @@ pub struct Merger {
     results: Vec<(PathBuf, Part)>,
     silent: Vec<Part>,
     crashes: Vec<Part>,
-    /// Of the inputs with a fault that a crash may be the effect of.
-    faulty_stems: HashSet<String>,
-    /// Of the faults that ended a context. Those keep the verdict from being clean, even if accepted.
-    fatal_classes: HashSet<FaultClass>,
+    /// Those that a crash may be the effect of.
+    faults: FatalFaults,
+    faults_by_stem: HashMap<String, FatalFaults>,
 }
 
 impl Merger {
@@ -60,11 +60,10 @@ impl Merger {
                 self.series.insert(name::series(&part.input));
             }
             self.ranks.extend(part.rank.take().map(|rank| (part.input.clone(), rank)));
-            if matches!(part.form, Form::Text | Form::Xml) && part.batch.digest.has_fatal_fault() {
-                self.faulty_stems.insert(name::stem(&part.input));
-                let faults = part.batch.digest.groups.values().map(|group| &group.observed);
-                let fatal = faults.filter(|fault| fault.ended_context);
-                self.fatal_classes.extend(fatal.map(|fault| fault.kind.fault_class()));
+            if matches!(part.form, Form::Text | Form::Xml) {
+                let named = self.faults_by_stem.entry(name::stem(&part.input)).or_default();
+                named.add(&part.batch.digest);
+                self.faults.add(&part.batch.digest);
             }
             match part.form {
                 Form::Crash => self.crashes.push(part),
@@ -132,10 +131,13 @@ impl Merger {
     /// A program's own output is often kept apart from the sanitizer's log or the dump.
     fn merge_crashes(&mut self) {
         for mut part in take(&mut self.crashes) {
-            let is_companion = self.faulty_stems.contains(&name::stem(&part.input));
             let digest = &mut part.batch.digest;
-            digest.drop_crashes(|group| is_companion || self.may_explain(&group.observed));
-            if digest.groups.is_empty() && !is_companion {
+            if let Some(own) = self.faults_by_stem.get(&name::stem(&part.input)) {
+                own.drop_effects(digest, &part.input);
+            }
+            let has_crashes = !digest.groups.is_empty();
+            self.faults.drop_anonymous_effects(digest);
+            if has_crashes && digest.groups.is_empty() {
                 let note = format!(
                     "The CUDA errors in {} are taken for effects of the faults above.",
                     part.input
@@ -145,13 +147,6 @@ impl Merger {
             self.tallies.push(Tally::of(&part));
             self.push(part.batch);
         }
-    }
-
-    /// Whether a crash names no kernel, and has an error that a fault in another input would give.
-    fn may_explain(&self, Observed { kind, stacks, .. }: &Observed) -> bool {
-        let is_vague = kind.crash().is_some_and(|crash| !crash.symptom.is_kernels_own_error());
-        stacks.device.is_empty()
-            && self.fatal_classes.iter().any(|&class| is_vague || class == kind.fault_class())
     }
 
     fn merge_results(&mut self) {

@@ -54,11 +54,6 @@ impl Digest {
         self.groups.values().flat_map(|group| group.seen_in.inputs.iter())
     }
 
-    /// Whether it has a fault after which a program's calls would fail.
-    pub fn has_fatal_fault(&self) -> bool {
-        self.groups.values().any(|group| group.observed.kind.is_fatal())
-    }
-
     /// Drops the crashes that `is_explained` picks, as the effects of a fault that is known better.
     pub fn drop_crashes(&mut self, is_explained: impl Fn(&Group) -> bool) {
         self.groups.retain(|_, group| {

@@ -164,23 +164,6 @@ impl Kind {
         }
     }
 
-    pub fn fault_class(&self) -> FaultClass {
-        let is_misaligned = match self {
-            Self::Access(access) => access.fault == Fault::Misaligned,
-            Self::Exception { exception } => *exception == Exception::MisalignedAddress,
-            Self::Api(failure) => failure.status == Status::MisalignedAddress,
-            Self::Crash(crash) => crash.symptom == Symptom::MisalignedAddress,
-            _ => false,
-        };
-        if self.is_assertion() {
-            FaultClass::Assertion
-        } else if is_misaligned {
-            FaultClass::Misalignment
-        } else {
-            FaultClass::Other
-        }
-    }
-
     /// Bytes touched at the report's address.
     pub fn width(&self) -> u64 {
         match self {
@@ -188,14 +171,6 @@ impl Kind {
             _ => 1,
         }
     }
-}
-
-/// What a program's error and the sanitizer's report of the same fault always agree on.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum FaultClass {
-    Assertion,
-    Misalignment,
-    Other,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

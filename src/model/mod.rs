@@ -63,8 +63,8 @@ pub use self::glob::Glob;
 pub use self::group::{Group, Observed, SeenIn};
 pub use self::id::{FindingId, family};
 pub use self::kind::{
-    Access, BarrierFault, Crash, Exception, Fault, FaultClass, HeapFault, InstructionMisuse, Kind,
-    Operation, Race, Resource, Space, StreamMisuse, TensorMemoryMisuse,
+    Access, BarrierFault, Crash, Exception, Fault, HeapFault, InstructionMisuse, Kind, Operation,
+    Race, Resource, Space, StreamMisuse, TensorMemoryMisuse,
 };
 pub use self::language::Language;
 pub use self::launch::{Argument, Launch, Pointer};

@@ -180,13 +180,34 @@ fn the_kernel_log_tells_the_machine_from_the_program() {
 #[test]
 fn beside_the_sanitizers_report_errors_are_follow_ons() {
     let reported = overrun("scale", "scale.cu", 3);
-    assert_eq!(analyze(format!("{reported}{}", torch_error())), analyze(&reported));
+    let with_error = analyze(format!("{reported}{}", torch_error()));
+    assert_eq!(findings(&with_error), findings(&analyze(&reported)));
     let sandbox = Sandbox::new();
     sandbox.write("logs/job.out", reported).write("logs/job.err", torch_error());
     sandbox.write("logs/README.md", "CUDA error: uncorrectable ECC error encountered");
     assert_eq!(each(&sandbox.json(&["logs"], ""), "cause"), ["out-of-bounds"]);
     sandbox.write("logs/other.log", torch_error());
     assert_eq!(each(&sandbox.json(&["logs"], ""), "cause"), ["out-of-bounds", "kernel-fault"]);
+}
+
+#[test]
+fn a_known_fault_does_not_hide_a_crash() {
+    let assertion = "k.cu:3: k: block: [0,0,0], thread: [0,0,0] Assertion `i < n` failed.\n";
+    let table = [
+        ("three_bugs", torch_error(), 3),
+        ("three_bugs", assertion.to_owned(), 1),
+        ("oob_off_by_one", "RuntimeError: CUDA error: misaligned address\n".to_owned(), 1),
+        ("device_assert", assertion.to_owned(), 1),
+    ];
+    for (program, crash, status) in table {
+        let (sandbox, known) = (Sandbox::new(), log(&format!("2026.4/{program}.log")));
+        sandbox.run(&["--output=json=known.json"], &known);
+        sandbox.write("job.out", &known).write("job.err", &crash).write("both.log", known + &crash);
+        for inputs in [&["both.log"][..], &["job.out", "job.err"]] {
+            let outcome = sandbox.run(&[inputs, &["--baseline=known.json"]].concat(), "");
+            assert_eq!(outcome.status, status, "{program} {inputs:?} {crash}");
+        }
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use crate::files;
-use crate::group::{Collector, Correcting, Crashes};
+use crate::group::{Collector, Correcting, Crashes, FatalFaults};
 use crate::input::part::{Form, Part};
 use crate::model::{Batch, Digest, Owners, ProblemKind, Text};
 use crate::parse::{self, Echo, Marks};
@@ -40,10 +40,10 @@ pub fn read(
             parts.push(Part { fingerprints, ..Part::new(name, form, batch) });
         }
     }
-    let mut crashes = crashes.finish();
-    let is_reported = parts.iter().any(|part| part.batch.digest.has_fatal_fault());
-    crashes.drop_crashes(|_| is_reported);
-    if !crashes.groups.is_empty() {
+    let (mut crashes, mut faults) = (crashes.finish(), FatalFaults::default());
+    parts.iter().for_each(|part| faults.add(&part.batch.digest));
+    faults.drop_effects(&mut crashes, name);
+    if !crashes.groups.is_empty() || !crashes.problems.is_empty() {
         parts.push(Part::new(name, Form::Crash, crashes.into()));
     }
     (parts, marks)
