@@ -216,7 +216,7 @@ impl Collector {
             .announced
             .take()
             .filter(|_| report.kind.is_assertion() && report.stacks.launch_tag().is_some());
-        let finding = self.id_of(report, announced.as_ref());
+        let finding = self.digest.id_for(FindingId::of(report), announced.as_ref());
         let index = self.digest.groups.get_index_of(&finding).unwrap_or_else(|| {
             let mut group = Group::new(finding, report, lines);
             group.seen_in.inputs.insert(&self.input);
@@ -255,18 +255,6 @@ impl Collector {
             }
         }
         index
-    }
-
-    /// An assertion's report does not have its line, so two may have the same stacks.
-    fn id_of(&self, report: &Report, assertion: Option<&Assertion>) -> FindingId {
-        let id = FindingId::of(report);
-        let known = self.digest.groups.get(&id).and_then(|group| group.observed.assertion.as_ref());
-        match assertion.zip(known) {
-            Some((new, known)) if new.condition != known.condition => {
-                FindingId(xxh3_64_with_seed(new.condition.as_bytes(), id.0))
-            }
-            _ => id,
-        }
     }
 
     fn failed_call(&mut self, id: usize, failure: &ApiFailure, sighting: Sighting<'_>) {

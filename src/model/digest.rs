@@ -9,6 +9,7 @@ use super::id::FindingId;
 use super::kind::Kind;
 use super::limits;
 use super::problem::{Problem, ProblemKind};
+use super::report::Assertion;
 use super::text::Text;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -67,8 +68,25 @@ impl Digest {
         });
     }
 
+    /// The id that a group has here, where `id` may be taken by another assertion of its kernel.
+    pub fn id_for(&self, id: FindingId, assertion: Option<&Assertion>) -> FindingId {
+        let known = || self.groups.get(&id)?.observed.assertion.as_ref();
+        match assertion {
+            Some(new) if known().is_some_and(|known| known.condition != new.condition) => {
+                id.of_other_assertion(new)
+            }
+            _ => id,
+        }
+    }
+
     /// Adds a group, or adds it to its like. Returns where it is.
     pub fn insert(&mut self, mut group: Group) -> usize {
+        if let Some(assertion) = &group.observed.assertion {
+            // Where the group comes from, another assertion may have been the first.
+            let first = FindingId::at(&group.observed.kind, &group.observed.stacks);
+            let was_second = group.id == first.of_other_assertion(assertion);
+            group.id = self.id_for(if was_second { first } else { group.id }, Some(assertion));
+        }
         if !self.groups.contains_key(&group.id) {
             self.example_bytes += group.observed.bytes();
             if self.groups.len() >= limits::FINDINGS || self.example_bytes > limits::EXAMPLE_BYTES {

@@ -23,6 +23,12 @@ impl FindingId {
         Self(family(kind, stacks, stacks.fingerprint()))
     }
 
+    /// An assertion's report does not have its line, so all of a kernel's have one id. This is the id
+    /// of each after the first.
+    pub fn of_other_assertion(self, assertion: &Assertion) -> Self {
+        Self(xxh3_64_with_seed(assertion.condition.as_bytes(), self.0))
+    }
+
     /// The host's stack is left out: who notices a crash differs from run to run.
     pub fn of_crash(report: &Report, assertion: Option<&Assertion>) -> Self {
         let on_device = Stacks { device: report.stacks.device.clone(), ..Stacks::default() };

@@ -232,3 +232,16 @@ fn an_accepted_fault_that_ends_the_context_leaves_the_rest_unchecked() {
     );
     assert_eq!(Sandbox::new().json(&[], result.to_string())["problems"], json!([]));
 }
+
+#[test]
+fn two_assertions_of_one_kernel_are_two_findings() {
+    let first = log("2026.4/device_assert.log");
+    let second = first.replace("value >= 0", "ptr != nullptr");
+    assert_eq!(each(&against(&first, &second), "status"), ["new"]);
+    let sandbox = Sandbox::new();
+    sandbox.write("a.log", first).write("b.log", second);
+    sandbox.run(&["a.log", "b.log", "b.log", "--output=json=both.json"], "");
+    let reversed = sandbox.json(&["b.log", "a.log", "--baseline=both.json"], "");
+    assert_eq!(each(&reversed, "status"), ["known", "known"]);
+    assert_eq!(findings(&sandbox.json(&["b.log", "both.json"], "")).len(), 2);
+}

@@ -26,6 +26,8 @@ pub struct Candidate<'a> {
     shape: Option<(Operation, u64)>,
     /// A use after free is another bug than an overrun, but only some inputs tell them apart.
     is_stale: Option<bool>,
+    /// That of a failed assertion.
+    condition: Option<&'a Text>,
     line: Option<u32>,
     source: Option<&'a Text>,
     path: Option<&'a Text>,
@@ -65,6 +67,7 @@ impl<'a> Candidate<'a> {
                 None
             },
             is_stale: observed.spans.iter().filter_map(Span::is_stale).all_equal_value().ok(),
+            condition: observed.assertion.as_ref().map(|assertion| &assertion.condition),
             line: frame.and_then(|frame: &Frame| frame.line),
             // Releases before 2023.3 put host frames a line late.
             source: location
@@ -80,6 +83,8 @@ enum Pass {
     IdAndText,
     /// The line has moved.
     Text,
+    /// Which of a kernel's assertions has its id depends on the order of the inputs.
+    Condition,
     /// The line was edited, or there is no source.
     Id,
     /// The kernel is in a Python string, which only one of the two runs had the source to show.
@@ -90,8 +95,15 @@ enum Pass {
 }
 
 /// The surest comes first, and takes its pairs away from the others.
-const PASSES: [Pass; 6] =
-    [Pass::IdAndText, Pass::Text, Pass::Id, Pass::IdInOtherFile, Pass::KernelLine, Pass::Order];
+const PASSES: [Pass; 7] = [
+    Pass::IdAndText,
+    Pass::Text,
+    Pass::Condition,
+    Pass::Id,
+    Pass::IdInOtherFile,
+    Pass::KernelLine,
+    Pass::Order,
+];
 
 impl Pass {
     /// Equal for two findings that this pass may pair.
@@ -100,6 +112,7 @@ impl Pass {
         Some(match self {
             Self::IdAndText => hasher.hash_one((it.id, it.family, it.source?)),
             Self::Text => hasher.hash_one((it.family, it.source?)),
+            Self::Condition => hasher.hash_one((it.family, it.condition?)),
             Self::Id => hasher.hash_one((it.id, it.family)),
             Self::IdInOtherFile => it.id.0,
             Self::KernelLine => it.in_kernel?,
@@ -116,7 +129,8 @@ impl Pass {
             None => sameness::file(old.stacks, new.stacks),
         };
         is_same_file
-            && old.is_stale.zip(new.is_stale).is_none_or(|(old, new)| old == new)
+            && agree(old.is_stale, new.is_stale)
+            && agree(old.condition, new.condition)
             && match self {
                 Self::KernelLine => true,
                 Self::Order if old.source.and(new.source).is_some() => false,
@@ -127,6 +141,11 @@ impl Pass {
                     .is_none_or(|(old, new)| sameness::function(old, new)),
             }
     }
+}
+
+/// What one side does not know is no difference.
+fn agree<T: PartialEq>(old: Option<T>, new: Option<T>) -> bool {
+    old.zip(new).is_none_or(|(old, new)| old == new)
 }
 
 /// The indices of each pair, the earlier first.
