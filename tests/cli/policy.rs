@@ -245,3 +245,30 @@ fn two_assertions_of_one_kernel_are_two_findings() {
     assert_eq!(each(&reversed, "status"), ["known", "known"]);
     assert_eq!(findings(&sandbox.json(&["b.log", "both.json"], "")).len(), 2);
 }
+
+#[test]
+fn a_further_call_from_a_known_function_is_new() {
+    let old = log("2026.4/leaks.log");
+    let moved = old.replace("leaks.cu:10", "leaks.cu:20");
+    let further = old.replacen("leaks.cu:10", "leaks.cu:20", 1);
+    assert_eq!(against(&old, moved)["verdict"], "clean");
+    assert_eq!(against(&further, &old)["verdict"], "clean");
+    assert_eq!(
+        against(&old, further)["findings"][0]["callers"],
+        json!([
+            { "description": "main leaks.cu:20", "is_new": true },
+            { "description": "main leaks.cu:10", "is_new": false },
+        ])
+    );
+}
+
+#[test]
+fn a_further_access_in_a_known_race_is_new() {
+    let old = log("2026.4/race_missing_barrier.log");
+    let other = "=========     and Read access at reverse(int *)+0xe0 in race_missing_barrier.cu:5";
+    let further = old.replace("hazards]\n", &format!("hazards]\n{other} [8 hazards]\n"));
+    let report = against(&old, &further);
+    assert_eq!((each(&report, "status"), &report["fixed"]), (vec!["new"], &json!([])));
+    assert_eq!(each(&against(&old, old.replace(".cu:", ".cu:1")), "status"), ["known"]);
+    assert_eq!(each(&against(&further, &old), "status"), ["known"]);
+}

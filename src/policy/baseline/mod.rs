@@ -11,7 +11,7 @@ use itertools::Itertools;
 use self::pairing::Candidate;
 use crate::error::Error;
 use crate::files;
-use crate::model::{Finding, Fixed, Group, Owners, Standing};
+use crate::model::{Finding, Fixed, Group, Owners, Route, Standing};
 use crate::stored::analysis::{EarlierAnalysis, EarlierFinding};
 
 pub struct Baseline {
@@ -63,7 +63,14 @@ impl Baseline {
         for (old, new) in pairs {
             let (whole, old) = earlier[old];
             is_gone[whole] = false;
-            compare_routes(&old.group, current[new]);
+            let (old, new) = (&old.group, &mut *current[new]);
+            if old.id != new.id
+                && sameness::has_added_side(&old.observed.stacks, &new.observed.stacks)
+            {
+                new.notes.push("The baseline has this race, but between fewer lines.".to_owned());
+            } else {
+                compare_routes(old, new);
+            }
         }
         findings.iter_mut().for_each(judge_by_parts);
         let gone = self
@@ -83,11 +90,18 @@ impl Baseline {
 /// A finding is known only if the baseline has each way in which it is reached.
 fn compare_routes(old: &Group, new: &mut Finding) {
     let known = old.observed.routes().collect_vec();
-    let are_new = new
-        .observed
-        .routes()
-        .map(|route| !known.iter().any(|known| sameness::route(known, &route)))
-        .collect_vec();
+    let current = new.observed.routes().collect_vec();
+    let is_new = |route| {
+        let is_alike = |other: &&Route| sameness::route(other, route);
+        let known = known.iter().filter(is_alike).collect_vec();
+        known.is_empty()
+            || sameness::is_added_call(
+                route,
+                &known,
+                &current.iter().filter(is_alike).collect_vec(),
+            )
+    };
+    let are_new = current.iter().map(is_new).collect_vec();
     // Where not every route was kept, only the count can show that none was added.
     let is_known = if old.observed.has_all_routes && new.observed.has_all_routes {
         !are_new.contains(&true)

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::model::{Frame, Route, Stacks, base_name};
+use crate::model::{Frame, Operation, Route, Stacks, base_name};
 
 /// XML leaves out the scopes of device functions.
 pub fn function(old: &Frame, new: &Frame) -> bool {
@@ -59,6 +59,30 @@ pub fn route(old: &Route, new: &Route) -> bool {
             || same_folder(old.location.as_ref(), new.location.as_ref(), false))
         && same(&old.kernel, &new.kernel)
         && names(old).iter().zip(&names(new)).all(|(old, new)| function(old, new))
+}
+
+/// Whether `route` is a further call from a known function. `known` and `current` are the routes through
+/// the same functions as it. Lines may have moved, so they are counted.
+pub fn is_added_call(route: &Route, known: &[&Route], current: &[&Route]) -> bool {
+    fn lines(route: &Route) -> impl Iterator<Item = u32> {
+        route.callers.iter().map_while(|caller| caller.line)
+    }
+    let depth = known.iter().chain(current).map(|route| lines(route).count()).min().unwrap_or(0);
+    let site = |route: &Route| lines(route).take(depth).collect_vec();
+    let sites = |routes: &[&Route]| routes.iter().map(|route| site(route)).unique().collect_vec();
+    let known = sites(known);
+    !known.contains(&site(route)) && sites(current).len() > known.len()
+}
+
+/// Whether a race has more reading or writing lines than before. Their numbers may have moved.
+pub fn has_added_side(old: &Stacks, new: &Stacks) -> bool {
+    let lines = |stacks: &Stacks, is_read: bool| {
+        let sides =
+            stacks.sides.iter().filter(|side| (side.operation == Operation::Read) == is_read);
+        sides.map(|side| (side.frame.file_name(), side.frame.line)).unique().count()
+    };
+    let has_lines = old.sides.iter().all(|side| side.frame.line.is_some());
+    has_lines && [true, false].into_iter().any(|is_read| lines(new, is_read) > lines(old, is_read))
 }
 
 #[cfg(test)]
