@@ -10,7 +10,7 @@ use thin_vec::ThinVec;
 use super::device::Device;
 use super::frame::Frame;
 use super::id::FindingId;
-use super::kind::Kind;
+use super::kind::{Exception, Kind};
 use super::launch::Launch;
 use super::launch_tag::LaunchTag;
 use super::names::Names;
@@ -232,8 +232,18 @@ impl Observed {
             .filter_map(Option::as_deref_mut)
     }
 
+    /// The kind without what was worked out from the source, which another result may have lacked.
+    pub fn reported_kind(&self) -> &Kind {
+        if self.spans.iter().any(|span| span.is_derived) {
+            &Kind::Exception { exception: Exception::IllegalAddress }
+        } else {
+            &self.kind
+        }
+    }
+
     pub fn routes(&self) -> impl Iterator<Item = Route> {
-        iter::once(Route::new(&self.kind, &self.stacks)).chain(self.other_routes.iter().cloned())
+        iter::once(Route::new(self.reported_kind(), &self.stacks))
+            .chain(self.other_routes.iter().cloned())
     }
 
     pub fn add_route(&mut self, kind: &Kind, stacks: &Arc<Stacks>) {

@@ -272,3 +272,15 @@ fn a_further_access_in_a_known_race_is_new() {
     assert_eq!(each(&against(&old, old.replace(".cu:", ".cu:1")), "status"), ["known"]);
     assert_eq!(each(&against(&further, &old), "status"), ["known"]);
 }
+
+#[test]
+fn an_address_that_only_the_source_gives_changes_no_status() {
+    let (sandbox, folder) = (Sandbox::new(), fixture("apps/late-store"));
+    let run = format!("{folder}/run.tar.gz");
+    let (with, without) = ([&run, "--source-root", &folder], [&*run]);
+    for (old, new) in [(&with[..], &without[..]), (&without, &with)] {
+        sandbox.run(&[old, &["--output=json=old.json"]].concat(), "");
+        let report = sandbox.json(&[new, &["--baseline=old.json"]].concat(), "");
+        assert_eq!(each(&report, "status"), ["known"], "{new:?}");
+    }
+}

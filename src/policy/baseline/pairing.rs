@@ -41,15 +41,15 @@ impl<'a> Candidate<'a> {
         location: Option<&'a Place>,
         observed: &'a Observed,
     ) -> Self {
-        let frame = observed.stacks.location();
+        let (kind, frame) = (observed.reported_kind(), observed.stacks.location());
         let place = frame.map(|frame| {
             format!("{} {}", frame.unqualified_name(), frame.file_name().unwrap_or_default())
         });
         // A null pointer is another bug than an overrun, on whatever line.
-        let is_null = matches!(observed.kind, Kind::Access(Access { space: Space::Global, .. }))
+        let is_null = matches!(*kind, Kind::Access(Access { space: Space::Global, .. }))
             && observed.spans.first().is_some_and(|span| span.low.0 < Address::FIRST_MAPPING);
         let hash = |place: &str| {
-            family(&observed.kind, &observed.stacks, xxh3_64(place.as_bytes())) ^ u64::from(is_null)
+            family(kind, &observed.stacks, xxh3_64(place.as_bytes())) ^ u64::from(is_null)
         };
         let with_kernel = frame.filter(|frame| frame.line.is_some()).zip(observed.stacks.kernel());
         Self {
@@ -61,7 +61,7 @@ impl<'a> Candidate<'a> {
             path: location.and_then(|place| place.path.as_ref()),
             stacks: &observed.stacks,
             family: hash(&place.unwrap_or_default()),
-            shape: if let Kind::Access(access) = observed.kind {
+            shape: if let Kind::Access(access) = *kind {
                 Some((access.operation, access.size))
             } else {
                 None
