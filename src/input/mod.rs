@@ -1,5 +1,6 @@
 //! Paths and standard input, read into batches of groups.
 
+mod earlier_result;
 pub mod formats;
 mod item;
 mod merger;
@@ -22,7 +23,7 @@ use rayon::prelude::*;
 
 use self::item::Item;
 use self::merger::Merger;
-use self::part::{Form, Part};
+use self::part::Form;
 use self::progress::Progress;
 use self::reader::Reader;
 use self::walk::walk;
@@ -91,7 +92,10 @@ pub fn read(
             };
             for (item, parts) in items.iter().zip(parts) {
                 let mut parts = parts?;
-                parts.retain(|part| item.was_named || !is_superseded(part, &names));
+                if !item.was_named {
+                    let is_output = || options.is_output(&item.path);
+                    parts.retain_mut(|part| earlier_result::is_kept(part, &names, is_output));
+                }
                 parts.retain(|part| part.form != Form::Silent || !options.is_output(&item.path));
                 has_output |= parts.iter().any(|part| part.form != Form::Silent);
                 merger.add(item, parts);
@@ -103,14 +107,4 @@ pub fn read(
         }
     }
     Ok(merger.finish(options.exit_status, scratch.into_inner().unwrap_or_default()))
-}
-
-/// An earlier result of the logs beside it would count them twice, or bring fixed bugs back.
-fn is_superseded(part: &Part, beside: &HashSet<&Text>) -> bool {
-    let found_in = part.batch.digest.inputs_with_groups();
-    let mut inputs =
-        found_in.chain(part.batch.digest.problems.iter().map(|problem| &problem.input)).peekable();
-    part.form == Form::StoredAnalysis
-        && inputs.peek().is_some()
-        && inputs.all(|input| beside.contains(input))
 }

@@ -13,6 +13,7 @@ const DOCUMENT_NAMES: [&str; 6] = [".", "readme", "license", "makefile", "cmake"
 
 const MERGE_WORDS: [&str; 9] =
     ["merge", "merged", "all", "total", "combined", "summary", "report", "result", "sanalyze"];
+const RESULT_WORDS: [&str; 6] = ["results", "findings", "baseline", "out", "output", "sanitizer"];
 const JOB_WORDS: [&str; 13] = [
     "slurm",
     "job",
@@ -75,6 +76,13 @@ pub fn role(name: &str) -> Role {
 
 pub fn suggests_merge(name: &str) -> bool {
     has_word(name, &MERGE_WORDS)
+}
+
+/// Whether it names a result as such, and no test or shard: `report.json`, `sanitizer-results.json`.
+pub fn is_generic(name: &str) -> bool {
+    let title = base_name(&stem(name)).to_lowercase();
+    let is_generic = |word| MERGE_WORDS.contains(&word) || RESULT_WORDS.contains(&word);
+    title.split(['-', '_', '.']).all(is_generic)
 }
 
 pub fn suggests_job(name: &str) -> bool {

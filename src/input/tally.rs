@@ -65,12 +65,15 @@ impl Tally {
             && self.reports == other.reports
     }
 
-    /// Whether the others in its folder add up to exactly this. Numbered files are all shards.
+    /// Whether its logs, or the others in its folder, add up to exactly this.
+    /// Numbered files are all shards.
     pub fn restates(&self, others: &[Self]) -> bool {
         let folder = name::folder(&self.input);
+        let is_its_log =
+            |other: &Self| !other.is_result && self.stems.contains(&name::stem(&other.input));
         let is_shard = |other: &&Self| {
             other.series != self.series
-                && other.input.starts_with(folder)
+                && (other.input.starts_with(folder) || is_its_log(other))
                 && other.origins.is_subset(&self.origins)
         };
         let shards: Vec<_> = others.iter().filter(is_shard).collect();

@@ -1,0 +1,37 @@
+//! A result that lies among the logs that it was made from.
+//!
+//! If the job was run again, the result would bring fixed bugs back. If the next test wrote over
+//! the log, the result is all that is left of the first. Only its name tells which.
+
+use foldhash::HashSet;
+
+use super::name;
+use super::part::{Form, Part};
+use crate::model::{Text, base_name};
+
+/// One that is kept gets a note, as its findings may be in no log.
+pub fn is_kept(part: &mut Part, beside: &HashSet<&Text>, is_output: impl Fn() -> bool) -> bool {
+    if part.form != Form::StoredAnalysis {
+        return true;
+    }
+    let digest = &mut part.batch.digest;
+    let with_problems = digest.problems.iter().map(|problem| &problem.input);
+    let logs: HashSet<_> = digest.inputs_with_groups().chain(with_problems).collect();
+    if logs.is_empty() || !logs.is_subset(beside) {
+        return true;
+    }
+    let has_their_name = logs.iter().all(|log| title(log) == title(&part.input));
+    if has_their_name || name::is_generic(&part.input) || is_output() {
+        return false;
+    }
+    let note = format!(
+        "{} is an earlier result of these logs, and is counted too. Delete it if it is out of date.",
+        part.input
+    );
+    digest.notes.insert(note.into());
+    true
+}
+
+fn title(input: &str) -> String {
+    base_name(&name::stem(input)).to_owned()
+}
