@@ -22,7 +22,7 @@ use self::output::{Outputs, print};
 use crate::cli::args::AnalysisArgs;
 use crate::error::Error;
 use crate::evidence::probe;
-use crate::model::{Analysis, Finding, Text, command_guard};
+use crate::model::{Analysis, Finding, Rank, Text, command_guard};
 use crate::parse::Echo;
 use crate::pipeline::{Settings, analyze};
 use crate::render::{self, Format};
@@ -77,8 +77,9 @@ fn analyze_inputs(args: &AnalyzeArgs) -> Result<u8, Error> {
         [args.paths.clone(), args.analysis.files(&args.device, &args.toolchain)].concat();
     // Each rank may pipe its own log in. Files that are named are the same for all.
     let rank = rank_among_several().filter(|_| args.paths.iter().all(|path| path == "-"));
-    let outputs = Outputs::plan(&args.analysis, &protected, rank)?;
-    let fixer = args.fix.map(|least| Fixer::new(least, &settings, rank)).transpose()?;
+    let index = rank.as_ref().map(|rank| rank.index);
+    let outputs = Outputs::plan(&args.analysis, &protected, index)?;
+    let fixer = args.fix.map(|least| Fixer::new(least, &settings, index)).transpose()?;
     let started = SystemTime::now();
     let mut echo = |line: &[u8]| pass_through(line, args.analysis.format);
     let options = input::Options {
@@ -90,7 +91,10 @@ fn analyze_inputs(args: &AnalyzeArgs) -> Result<u8, Error> {
     let loaded =
         input::read(&args.paths, &options, args.passthrough.then_some(&mut echo as Echo<'_>))?;
     let fixer = fixer.map(|fixer| (fixer, Age::new(&loaded.files, &loaded.batches, started)));
-    let analysis = analyze(loaded.batches, &settings);
+    let mut analysis = analyze(loaded.batches, &settings);
+    if analysis.ranks.is_empty() {
+        analysis.ranks.extend(rank);
+    }
     if args.passthrough {
         outputs.end_programs_line();
     }
@@ -137,12 +141,12 @@ fn run(args: &RunArgs) -> Result<u8, Error> {
     use crate::run::{Job, Supervisor};
 
     let settings = args.analysis.settings(&args.device, &args.toolchain)?;
-    let outputs = Outputs::plan(&args.analysis, &args.files()?, rank_among_several())?;
+    let index = rank_among_several().map(|rank| rank.index);
+    let outputs = Outputs::plan(&args.analysis, &args.files()?, index)?;
     if let Some(save) = &args.save {
         outputs.keep_clear_of(save)?;
     }
-    let fixer =
-        args.fix.map(|least| Fixer::new(least, &settings, rank_among_several())).transpose()?;
+    let fixer = args.fix.map(|least| Fixer::new(least, &settings, index)).transpose()?;
     let job = Job {
         command: &args.command,
         sanitizer: args.sanitizer.as_deref(),
@@ -192,13 +196,13 @@ fn run(_: &RunArgs) -> Result<u8, Error> {
 }
 
 #[cfg(target_os = "linux")]
-fn rank_among_several() -> Option<u32> {
+fn rank_among_several() -> Option<Rank> {
     let rank = crate::run::rank::rank()?;
-    (rank.index > 0 || rank.of.is_some_and(|ranks| ranks > 1)).then_some(rank.index)
+    (rank.index > 0 || rank.of.is_some_and(|ranks| ranks > 1)).then_some(rank)
 }
 
 #[cfg(not(target_os = "linux"))]
-fn rank_among_several() -> Option<u32> {
+fn rank_among_several() -> Option<Rank> {
     None
 }
 

@@ -54,12 +54,11 @@ impl Merger {
         if parts.iter().any(|part| matches!(part.form, Form::Text | Form::Xml | Form::Crash)) {
             self.files.push(item.path.clone());
         }
-        for mut part in parts {
+        for part in parts {
             if part.form != Form::Silent {
                 self.stems.insert(name::stem(&part.input));
                 self.series.insert(name::series(&part.input));
             }
-            self.ranks.extend(part.rank.take().map(|rank| (part.input.clone(), rank)));
             if matches!(part.form, Form::Text | Form::Xml) {
                 let named = self.faults_by_stem.entry(name::stem(&part.input)).or_default();
                 named.add(&part.batch.digest);
@@ -77,6 +76,7 @@ impl Merger {
                         *named.entry(run).or_default() += 1;
                     }
                     self.tallies.push(Tally::of(&part));
+                    self.ranks.extend(ranks::of(&part));
                     self.push(part.batch);
                 }
             }
@@ -100,12 +100,14 @@ impl Merger {
             self.problem(&format!("--exit-status {status}").into(), ProblemKind::ProgramFailed);
         }
         let mut of_ranks = Digest::default();
-        of_ranks.problems.extend(ranks::problems(&self.ranks));
-        self.push(of_ranks.into());
+        // Unlike saved runs, the results of several jobs may share a folder.
+        of_ranks.problems.extend(ranks::mixed_jobs(&self.ranks));
         self.merge_documents(exit_status.is_some());
         self.merge_crashes();
         self.merge_silent();
         self.merge_results();
+        of_ranks.problems.extend(ranks::missing_ranks(&self.ranks));
+        self.push(of_ranks.into());
         Loaded { batches: self.batches, files: self.files, scratch }
     }
 
@@ -167,14 +169,21 @@ impl Merger {
         let mut merges = Vec::new();
         for (index, (path, part)) in results.into_iter().enumerate() {
             if restated.contains(&index) {
-                merges.push((path, part.batch.digest.problems));
+                merges.push((path, part));
             } else {
                 self.files.push(path);
+                self.ranks.extend(ranks::of(&part));
                 self.push(part.batch);
             }
         }
-        // A merge may know of a gap that no other input shows.
-        for (path, mut problems) in merges {
+        for (path, part) in merges {
+            // A log does not say which rank it is of.
+            let is_unseen =
+                |(_, rank): &(Text, Rank)| self.ranks.iter().all(|seen| seen.1 != *rank);
+            let unseen = ranks::of(&part).filter(is_unseen).collect_vec();
+            self.ranks.extend(unseen);
+            // A merge may know of a gap that no other input shows.
+            let mut problems = part.batch.digest.problems;
             problems
                 .retain(|it| !self.batches.iter().any(|batch| batch.digest.problems.contains(it)));
             if !problems.is_empty() {

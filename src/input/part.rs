@@ -1,6 +1,6 @@
 //! What one input amounts to.
 
-use crate::model::{Batch, Digest, ProblemKind, Rank, Text};
+use crate::model::{Batch, Digest, ProblemKind, Text};
 
 /// One input may hold both text and XML.
 pub struct Part {
@@ -10,8 +10,6 @@ pub struct Part {
     /// A hash of each run's reports, equal for its text and its XML.
     pub fingerprints: Vec<u64>,
     pub form: Form,
-    /// On the first part of a rank's saved run.
-    pub rank: Option<Rank>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,7 +25,7 @@ pub enum Form {
 
 impl Part {
     pub fn new(input: &Text, form: Form, batch: Batch) -> Self {
-        Self { input: input.clone(), batch, fingerprints: Vec::new(), form, rank: None }
+        Self { input: input.clone(), batch, fingerprints: Vec::new(), form }
     }
 
     pub fn problem(input: &Text, kind: ProblemKind, detail: Option<Text>) -> Self {

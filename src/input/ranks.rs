@@ -1,28 +1,33 @@
-//! Checks that the saved runs of a job's ranks are all there, and are of one job.
+//! Checks that the saved runs or results of a job's ranks are all there, and are of one job.
 
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
 use super::name;
+use super::part::Part;
 use crate::model::{Problem, ProblemKind, Rank, Text};
 
 const LISTED_RANKS: usize = 8;
 
-/// `runs` has each saved run's name. A job's ranks may be spread over one folder for each node.
-pub fn problems(runs: &[(Text, Rank)]) -> Vec<Problem> {
-    let job = |rank: &Rank| (rank.job.clone(), rank.of);
+/// Each with the name of its input.
+pub fn of(part: &Part) -> impl Iterator<Item = (Text, Rank)> {
+    part.batch.digest.ranks.iter().map(|rank| (part.input.clone(), rank.clone()))
+}
+
+pub fn mixed_jobs(runs: &[(Text, Rank)]) -> Vec<Problem> {
     let mut problems = Vec::new();
-    let mut report = |run: &str, kind, detail| {
-        let folder = name::folder(run).trim_end_matches('/');
-        let input = Text::new(if folder.is_empty() { "." } else { folder });
-        problems.push(Problem { input, kind, detail });
-    };
     for siblings in runs.iter().into_group_map_by(|(run, _)| name::folder(run)).values() {
         if !siblings.iter().map(|(_, rank)| job(rank)).all_equal() {
-            report(&siblings[0].0, ProblemKind::MixedJobs, None);
+            problems.push(problem(&siblings[0].0, ProblemKind::MixedJobs, None));
         }
     }
+    problems
+}
+
+/// A job's ranks may be spread over one folder for each node.
+pub fn missing_ranks(runs: &[(Text, Rank)]) -> Vec<Problem> {
+    let mut problems = Vec::new();
     for ((_, size), members) in runs.iter().into_group_map_by(|(_, rank)| job(rank)) {
         let mut missing = missing(members.iter().map(|(_, rank)| rank.index), size);
         let listed = missing.by_ref().take(LISTED_RANKS).join(", ");
@@ -30,10 +35,19 @@ pub fn problems(runs: &[(Text, Rank)]) -> Vec<Problem> {
             let more = if missing.next().is_some() { ", …" } else { "" };
             let of = size.map_or_default(|size| format!(" of {size}"));
             let detail = format!("rank {listed}{more}{of}").into();
-            report(&members[0].0, ProblemKind::MissingRank, Some(detail));
+            problems.push(problem(&members[0].0, ProblemKind::MissingRank, Some(detail)));
         }
     }
     problems
+}
+
+fn job(rank: &Rank) -> (Option<&Text>, Option<u32>) {
+    (rank.job.as_ref(), rank.of)
+}
+
+fn problem(run: &str, kind: ProblemKind, detail: Option<Text>) -> Problem {
+    let folder = name::folder(run).trim_end_matches('/');
+    Problem { input: Text::new(if folder.is_empty() { "." } else { folder }), kind, detail }
 }
 
 /// Jobs with no id cannot be told apart, so each rank must occur as often as the others.

@@ -37,12 +37,7 @@ pub(super) fn parts(
     name: &Text,
     owners: &dyn Owners,
 ) -> Result<Vec<Part>, Error> {
-    // 0.1.0 recorded the rank only in the directory's name.
-    let mut rank = stored::run::read_manifest(directory)?.rank.or_else(|| {
-        let index = base_name(name).strip_prefix("rank-")?.parse().ok()?;
-        Some(Rank { index, of: None, job: None })
-    });
-    let part = |batch| Part { rank: rank.take(), ..Part::new(name, Form::Text, batch) };
+    let part = |batch| Part::new(name, Form::Text, batch);
     let mut parts: Vec<_> = read(directory, name, owners)?.into_iter().map(part).collect();
     if directory.join(stored::run::REFUSED).exists() {
         let detail = format!("a later one did not run, and left the file {}", stored::run::REFUSED);
@@ -65,13 +60,15 @@ pub fn read(
         .then(|| stored::device::read(&device_file))
         .transpose()?
         .unwrap_or_default();
-    let rank = base_name(directory_name)
-        .strip_prefix("rank-")
-        .map_or_default(|rank| format!(", rank {rank}"));
+    let named_rank = base_name(directory_name).strip_prefix("rank-");
+    let rank = named_rank.map_or_default(|rank| format!(", rank {rank}"));
 
     let mut about_the_run = Digest::default();
     about_the_run.notes.extend(manifest.notes);
     about_the_run.sources = manifest.sources;
+    // 0.1.0 recorded the rank only in the directory's name.
+    let by_name = || Some(Rank { index: named_rank?.parse().ok()?, of: None, job: None });
+    about_the_run.ranks.extend(manifest.rank.or_else(by_name));
     for pass in manifest.unknown_passes {
         about_the_run.merge(Digest::with_problem(
             &manifest.program,

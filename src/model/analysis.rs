@@ -7,6 +7,7 @@ use super::finding::Finding;
 use super::id::FindingId;
 use super::place::Place;
 use super::problem::Problem;
+use super::rank::Rank;
 use super::tag::tagged;
 use super::text::Text;
 
@@ -19,6 +20,8 @@ pub struct Analysis {
     pub reports: Counts,
     /// Runs that ended with a summary. XML has none.
     pub runs: u64,
+    /// Of the runs that were part of a parallel job.
+    pub ranks: Vec<Rank>,
     /// Why the result is incomplete. If there is any, the verdict is not `clean`.
     pub problems: BTreeSet<Problem>,
     /// The bug to fix first comes first.

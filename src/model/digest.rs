@@ -9,6 +9,7 @@ use super::id::FindingId;
 use super::kind::Kind;
 use super::limits;
 use super::problem::{Problem, ProblemKind};
+use super::rank::Rank;
 use super::report::Assertion;
 use super::text::Text;
 
@@ -39,6 +40,8 @@ pub struct Digest {
     pub problems: BTreeSet<Problem>,
     pub notes: BTreeSet<Text>,
     pub sources: BTreeSet<SourceHash>,
+    /// Of the runs that were part of a parallel job.
+    pub ranks: Vec<Rank>,
     example_bytes: usize,
 }
 
@@ -109,6 +112,7 @@ impl Digest {
         self.problems.extend(other.problems);
         self.notes.extend(other.notes);
         self.sources.extend(other.sources);
+        self.ranks.extend(other.ranks);
         if self.groups.is_empty() {
             (self.groups, self.example_bytes) = (other.groups, other.example_bytes);
             return;

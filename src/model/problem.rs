@@ -116,8 +116,8 @@ impl ProblemKind {
             }
             Self::TestNotRun => ("a test did not run", "Let the suite run to its end"),
             Self::MissingRank => (
-                "a rank's saved run is missing",
-                "Pass the directories of all ranks, or find out why that one did not start",
+                "a rank's saved run or result is missing",
+                "Pass those of all ranks, or find out why that one did not start",
             ),
             Self::MixedJobs => (
                 "more than one job was given this directory",

@@ -7,6 +7,7 @@ use clap::ValueEnum;
 use super::allocation::{Call, StackId};
 use super::digest::SourceHash;
 use super::problem::ProblemKind;
+use super::rank::Rank;
 use super::tag::tagged;
 use super::text::Text;
 use super::toolchain::Toolchain;
@@ -30,16 +31,6 @@ pub struct Manifest {
     pub notes: Vec<Text>,
     /// Passes of a later release, which this one cannot judge.
     pub unknown_passes: Vec<Text>,
-}
-
-/// One process's place in a parallel job.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Rank {
-    pub index: u32,
-    /// How many ranks the job has.
-    pub of: Option<u32>,
-    /// The launcher's name for the job.
-    pub job: Option<Text>,
 }
 
 #[derive(Debug)]

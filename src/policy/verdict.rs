@@ -29,7 +29,7 @@ impl Policy {
 
     /// `digest` is what the findings were made from, without its groups.
     pub fn judge(&self, mut findings: Vec<Finding>, digest: Digest) -> Analysis {
-        let Digest { counts, runs, problems, notes, .. } = digest;
+        let Digest { counts, runs, ranks, problems, notes, .. } = digest;
         let mut problems = blame_faults(problems, &findings);
         let mut fixed =
             self.baseline.as_ref().map_or_default(|baseline| baseline.mark_known(&mut findings));
@@ -69,7 +69,7 @@ impl Policy {
             Verdict::Inconclusive
         };
         let notes = notes.into_iter().chain(unused_ignores).collect();
-        Analysis { verdict, reports: counts, runs, problems, findings, fixed, notes }
+        Analysis { verdict, reports: counts, runs, ranks, problems, findings, fixed, notes }
     }
 }
 

@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use super::mirror::{Load, Store};
 use super::observed::Observed;
 use super::published::{Counts, Finding, Fixed, Place, Problem, SeenIn};
+use super::run::Rank;
 use super::values::{FindingId, Open, Tag};
 use super::version::FormatVersion;
 use crate::files;
@@ -24,6 +25,9 @@ struct Analysis<'a> {
     reports: Counts,
     /// Runs that ended with a summary. XML has none.
     runs: u64,
+    /// Of the runs that were part of a parallel job, so that a merge can tell that one is missing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    ranks: Vec<Rank>,
     /// Why the result is incomplete. If there is any, the verdict is not `clean`.
     problems: Vec<Problem>,
     /// The bug to fix first comes first.
@@ -46,6 +50,7 @@ pub fn write(analysis: &model::Analysis, out: &mut dyn Write) -> io::Result<()> 
         verdict: Tag(analysis.verdict),
         reports: Store::store(&analysis.reports),
         runs: analysis.runs,
+        ranks: Store::store(&analysis.ranks),
         problems: analysis.problems.iter().map(Store::store).collect(),
         findings: &analysis.findings,
         fixed: Store::store(&analysis.fixed),
@@ -66,6 +71,7 @@ pub struct EarlierAnalysis {
     verdict: Tag<Verdict>,
     reports: model::Counts,
     runs: u64,
+    ranks: Vec<model::Rank>,
     problems: Vec<EarlierProblem>,
     pub findings: Vec<EarlierFinding>,
     notes: Vec<Text>,
@@ -78,6 +84,8 @@ struct RawAnalysis {
     verdict: Tag<Verdict>,
     reports: Counts,
     runs: u64,
+    #[serde(default)]
+    ranks: Vec<Rank>,
     problems: Vec<EarlierProblem>,
     findings: Vec<EarlierFinding>,
     #[serde(default)]
@@ -103,7 +111,7 @@ impl From<RawAnalysis> for EarlierAnalysis {
             });
             false
         });
-        Self { verdict, reports, runs, problems, findings, notes }
+        Self { verdict, reports, runs, ranks: raw.ranks.load(), problems, findings, notes }
     }
 }
 
@@ -204,11 +212,14 @@ impl EarlierAnalysis {
             Digest::with_problem(input, ProblemKind::LaterRelease, Some(detail))
         };
         (digest.counts, digest.runs) = (self.reports, self.runs);
+        digest.ranks = self.ranks;
         // Baselines and ignores are applied afresh, so what was said of them is left out.
         digest.notes.extend(self.notes.into_iter().filter(|note| !note.starts_with(UNUSED_IGNORE)));
         for EarlierProblem { input, kind, detail } in self.problems {
             let (kind, detail) = match kind {
                 Open::Known(Tag(ProblemKind::AcceptedFault)) => continue,
+                // Another input may have that rank.
+                Open::Known(Tag(ProblemKind::MissingRank)) if !digest.ranks.is_empty() => continue,
                 Open::Known(kind) => (kind.0, detail),
                 Open::Later(kind) => (ProblemKind::LaterRelease, Some(kind.to_string().into())),
             };

@@ -60,9 +60,12 @@ mirrored! {
 }
 
 mirrored! {
+    #[derive(schemars::JsonSchema)]
     struct Rank for model::Rank {
         index: u32,
+        /// How many ranks the job has.
         of: Option<u32>,
+        /// The launcher's name for the job.
         job: Option<Text>,
     }
 }

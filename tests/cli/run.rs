@@ -417,6 +417,11 @@ fn each_rank_has_its_own_output() {
         3
     );
 
+    assert_eq!(
+        sandbox.json(&["r.rank-0.json", "r.rank-1.json"], "")["problems"][0]["detail"],
+        "rank 2 of 3"
+    );
+
     let mut batch_script = command(&sandbox, &["run", "--output=json=r.json", "program", "atomic"]);
     finish(batch_script.envs([("SLURM_PROCID", "0"), ("SLURM_NTASKS", "4")]), "");
     assert!(sandbox.path("r.json").exists());

@@ -225,6 +225,24 @@ fn all_ranks_of_one_job_must_be_there() {
 }
 
 #[test]
+fn the_results_of_ranks_merge_as_their_saved_runs_do() {
+    let sandbox = Sandbox::new();
+    for (name, index, job) in [("a", 0, "7"), ("b", 1, "7"), ("c", 0, "8"), ("d", 1, "8")] {
+        save_run(&sandbox, name, json!({"index": index, "of": 2, "job": job}));
+        sandbox.run(&[name, &format!("--output=json={name}.json")], "");
+    }
+    for (results, expected) in [
+        (&["a.json", "b.json"][..], "clean"),
+        (&["a.json", "b"], "clean"),
+        (&["a.json", "b.json", "c.json", "d.json"], "clean"),
+        (&["a.json", "b.json", "c.json"], "inconclusive missing-rank"),
+        (&["b.json"], "inconclusive missing-rank"),
+    ] {
+        assert_eq!(outcome(&sandbox.json(results, "")), expected, "{results:?}");
+    }
+}
+
+#[test]
 fn xml_is_clean_only_with_its_ending() {
     let sandbox = Sandbox::new();
     sandbox.write("a.xml", log("2026.4/clean.xml")).write("a.log", CLEAN).write("b.log", CLEAN);
