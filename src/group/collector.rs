@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::follow_on::Precedents;
 use crate::model::{
     ApiFailure, Assertion, Batch, CompilerWarning, Digest, FindingId, Frame, Group, Kind, NAMES,
-    Observed, Problem, ProblemKind, Report, Stacks, Text,
+    Observed, Problem, ProblemKind, Report, Stacks, Text, Tool,
 };
 use crate::parse::{Event, Sighting, Sink, StreamId};
 
@@ -83,7 +83,11 @@ impl Sink for Collector {
             }
             Event::Stray(line) => drop(remember(&mut stream.run.strays, line)),
             Event::Information => stream.run.seen += 1,
-            Event::Summary { errors } => {
+            Event::Summary { errors, is_racecheck } => {
+                let tools = Tool::CHECKS.into_iter();
+                self.digest
+                    .tools
+                    .extend(tools.filter(|&it| (it == Tool::Racecheck) == is_racecheck));
                 stream.run.expected = stream.run.expected.saturating_add(errors);
                 (stream.open, stream.has_summary) = (stream.open.saturating_sub(1), true);
                 self.digest.runs += 1;
@@ -95,6 +99,7 @@ impl Sink for Collector {
             Event::NotPrinted(errors) if !stream.has_summary => self.not_printed(errors),
             Event::NotPrinted(_) => {}
             Event::DocumentEnded => {
+                self.digest.tools.extend(Tool::CHECKS);
                 stream.open = 0;
                 let at_limit = stream.run.seen == DEFAULT_PRINT_LIMIT;
                 if at_limit {

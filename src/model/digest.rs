@@ -12,6 +12,7 @@ use super::problem::{Problem, ProblemKind};
 use super::rank::Rank;
 use super::report::Assertion;
 use super::text::Text;
+use super::tool::Tool;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Counts {
@@ -42,6 +43,8 @@ pub struct Digest {
     pub sources: BTreeSet<SourceHash>,
     /// Of the runs that were part of a parallel job.
     pub ranks: Vec<Rank>,
+    /// Each that one of the runs may have been under.
+    pub tools: BTreeSet<Tool>,
     example_bytes: usize,
 }
 
@@ -113,6 +116,7 @@ impl Digest {
         self.notes.extend(other.notes);
         self.sources.extend(other.sources);
         self.ranks.extend(other.ranks);
+        self.tools.extend(other.tools);
         if self.groups.is_empty() {
             (self.groups, self.example_bytes) = (other.groups, other.example_bytes);
             return;

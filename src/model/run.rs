@@ -2,14 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use clap::ValueEnum;
-
 use super::allocation::{Call, StackId};
 use super::digest::SourceHash;
 use super::problem::ProblemKind;
 use super::rank::Rank;
-use super::tag::tagged;
 use super::text::Text;
+use super::tool::Tool;
 use super::toolchain::Toolchain;
 
 /// Arguments and the environment are left out, since they may hold secrets.
@@ -37,31 +35,6 @@ pub struct Manifest {
 pub struct Pass {
     pub tool: Tool,
     pub ending: Ending,
-}
-
-tagged! {
-    #[derive(ValueEnum)]
-    pub enum Tool {
-        Memcheck = "memcheck",
-        Racecheck = "racecheck",
-        Initcheck = "initcheck",
-        Synccheck = "synccheck",
-        Streamcheck = "streamcheck",
-        /// No sanitizer: the recorder and core dumps.
-        None = "none",
-    }
-}
-
-impl Tool {
-    /// Streamcheck is memcheck with the frameworks' stream-ordered allocators.
-    pub fn of_sanitizer(self) -> Self {
-        if self == Self::Streamcheck { Self::Memcheck } else { self }
-    }
-
-    /// Whether a pool hides anything from it.
-    pub fn checks_memory(self) -> bool {
-        matches!(self, Self::Memcheck | Self::Initcheck | Self::Streamcheck)
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -23,8 +23,9 @@ pub enum Event<'a> {
     Information,
     Summary {
         errors: u64,
+        /// The other tools share their wording.
+        is_racecheck: bool,
     },
-
     NotPrinted(u64),
     DocumentEnded,
     Problem(ProblemKind, Option<Text>),

@@ -29,10 +29,12 @@ impl Policy {
 
     /// `digest` is what the findings were made from, without its groups.
     pub fn judge(&self, mut findings: Vec<Finding>, digest: Digest) -> Analysis {
-        let Digest { counts, runs, ranks, problems, notes, .. } = digest;
+        let Digest { counts, runs, ranks, tools, problems, notes, .. } = digest;
         let mut problems = blame_faults(problems, &findings);
-        let mut fixed =
-            self.baseline.as_ref().map_or_default(|baseline| baseline.mark_known(&mut findings));
+        let mut fixed = self
+            .baseline
+            .as_ref()
+            .map_or_default(|baseline| baseline.mark_known(&mut findings, &tools));
         let unused_ignores = self.ignores.mark_ignored(&mut findings);
         let fails = |severity| self.fail_on.is_some_and(|least| severity >= least);
         for finding in &mut findings {

@@ -14,7 +14,7 @@ use super::run::Rank;
 use super::values::{FindingId, Open, Tag};
 use super::version::FormatVersion;
 use crate::files;
-use crate::model::{self, Digest, Group, ProblemKind, Text, UNUSED_IGNORE, Verdict};
+use crate::model::{self, Digest, Group, ProblemKind, Text, Tool, UNUSED_IGNORE, Verdict};
 use crate::parse;
 
 /// A result of sanalyze's. Later releases may add fields, and values to any enum but `verdict`.
@@ -212,7 +212,7 @@ impl EarlierAnalysis {
             Digest::with_problem(input, ProblemKind::LaterRelease, Some(detail))
         };
         (digest.counts, digest.runs) = (self.reports, self.runs);
-        digest.ranks = self.ranks;
+        (digest.ranks, digest.tools) = (self.ranks, Tool::CHECKS.into());
         // Baselines and ignores are applied afresh, so what was said of them is left out.
         digest.notes.extend(self.notes.into_iter().filter(|note| !note.starts_with(UNUSED_IGNORE)));
         for EarlierProblem { input, kind, detail } in self.problems {

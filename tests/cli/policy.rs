@@ -284,3 +284,21 @@ fn an_address_that_only_the_source_gives_changes_no_status() {
         assert_eq!(each(&report, "status"), ["known"], "{new:?}");
     }
 }
+
+#[test]
+fn a_tool_fixes_only_what_it_looks_for() {
+    let sandbox = Sandbox::new();
+    sandbox.write("racecheck.log", NO_RACES);
+    sandbox.write("other.log", log("2026.4/clean.log"));
+    let memcheck = fixture("runs/clean");
+    for (program, fixed) in [
+        ("oob_off_by_one", [false, true, true]),
+        ("race_missing_barrier", [true, false, false]),
+        ("init_partial_memset", [false, true, false]),
+        ("api_launch_config", [true, true, true]),
+    ] {
+        sandbox.run(&["--output=json=old.json"], log(&format!("2026.4/{program}.log")));
+        let fixes = |input| sandbox.json(&[input, "--baseline=old.json"], "")["fixed"] != json!([]);
+        assert_eq!(["racecheck.log", "other.log", &memcheck].map(fixes), fixed, "{program}");
+    }
+}

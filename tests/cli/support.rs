@@ -6,6 +6,9 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 use tempfile::TempDir;
 
+pub const NO_RACES: &str =
+    "========= RACECHECK SUMMARY: 0 hazards displayed (0 errors, 0 warnings)\n";
+
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }

@@ -278,7 +278,8 @@ fn a_notice_stored_as_a_finding_accepts_nothing_and_is_never_fixed() {
     let (sandbox, stored) = (Sandbox::new(), fixture("inputs/max-hazards-0.1.0.json"));
     let again = sandbox.json(&["--baseline", &stored], input("max-hazards.log"));
     assert_eq!(outcome(&again), "inconclusive not-checked");
-    assert_eq!(sandbox.json(&["--baseline", &stored], CLEAN)["fixed"].as_array().unwrap().len(), 1);
+    let mended = sandbox.json(&["--baseline", &stored], NO_RACES);
+    assert_eq!(mended["fixed"].as_array().unwrap().len(), 1);
     let merged = sandbox.json(&[&stored], "");
     assert_eq!(
         (&*outcome(&merged), &merged["reports"]["parsed"]),

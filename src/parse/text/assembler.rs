@@ -149,12 +149,12 @@ impl Assembler {
                 Event::Started
             }
             // A script that mentions the summary does not make a clean run.
-            Statement::Summary { errors: 0 } if !body.marked && !self.started => return,
-            Statement::Summary { errors } => {
+            Statement::Summary { errors: 0, .. } if !body.marked && !self.started => return,
+            Statement::Summary { errors, is_racecheck } => {
                 if errors > 0 {
                     out.outcomes.note_reports(self.suite.as_ref());
                 }
-                Event::Summary { errors }
+                Event::Summary { errors, is_racecheck }
             }
             Statement::LeakSummary => return,
             Statement::NotPrinted(errors) => Event::NotPrinted(errors),

@@ -43,6 +43,7 @@ pub enum Statement<'a> {
     Banner,
     Headline(Headline<'a>),
     Summary {
+        is_racecheck: bool,
         errors: u64,
     },
     /// The error summary after it counts the leaks too.
@@ -179,10 +180,11 @@ fn summary(line: &[u8]) -> Parsed<'_, Statement<'_>> {
     );
     alt((
         // Valgrind's summary goes on after "errors".
-        terminated(errors(), eof).map(|errors| Statement::Summary { errors }),
+        terminated(errors(), eof).map(|errors| Statement::Summary { errors, is_racecheck: false }),
         terminated(errors(), (take_until(" not printed"), rest)).map(Statement::NotPrinted),
         hazards.map(|(errors, warnings)| Statement::Summary {
             errors: errors.saturating_add(warnings),
+            is_racecheck: true,
         }),
         tag("LEAK SUMMARY: ").map(|()| Statement::LeakSummary),
     ))

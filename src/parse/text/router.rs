@@ -293,7 +293,7 @@ impl<'a, S: Sink> Router<'a, S> {
             Some(Statement::Banner) => {
                 tag.trim_ascii_end().last().is_some_and(u8::is_ascii_alphanumeric)
             }
-            Some(Statement::Summary { errors }) => errors == 0,
+            Some(Statement::Summary { errors, .. }) => errors == 0,
             _ => false,
         };
         if is_quote {

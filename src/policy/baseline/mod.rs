@@ -3,6 +3,7 @@
 mod pairing;
 mod sameness;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use itertools::Itertools;
 use self::pairing::Candidate;
 use crate::error::Error;
 use crate::files;
-use crate::model::{Finding, Fixed, Group, Owners, Route, Standing};
+use crate::model::{Finding, Fixed, Group, Observed, Owners, Route, Standing, Tool};
 use crate::stored::analysis::{EarlierAnalysis, EarlierFinding};
 
 pub struct Baseline {
@@ -34,7 +35,8 @@ impl Baseline {
         Ok(Self { findings: earlier.findings })
     }
 
-    pub fn mark_known(&self, findings: &mut [Finding]) -> Vec<Fixed> {
+    /// Returns the findings that are gone, if one of `tools` would have shown them.
+    pub fn mark_known(&self, findings: &mut [Finding], tools: &BTreeSet<Tool>) -> Vec<Fixed> {
         // What is joined depends on the source at hand and on the release, so parts are compared.
         let earlier = self
             .findings
@@ -73,11 +75,12 @@ impl Baseline {
             }
         }
         findings.iter_mut().for_each(judge_by_parts);
-        let gone = self
-            .findings
-            .iter()
-            .zip(is_gone)
-            .filter(|(old, is_gone)| *is_gone && old.is_understood);
+        let was_looked_for = |Observed { kind, from_dump, .. }: &Observed| {
+            *from_dump || Tool::needed_for(kind).is_none_or(|tool| tools.contains(&tool))
+        };
+        let gone = self.findings.iter().zip(is_gone).filter(|(old, is_gone)| {
+            *is_gone && old.is_understood && was_looked_for(&old.group.observed)
+        });
         gone.map(|(old, _)| Fixed {
             id: old.group.id,
             summary: old.summary.clone(),
