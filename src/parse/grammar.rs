@@ -56,9 +56,10 @@ pub fn headline(line: &[u8]) -> Option<Headline<'_>> {
     parsed.ok().map(|(_, headline)| headline)
 }
 
-/// Whether a line that starts with `Invalid` is a headline. Most such lines are the program's.
+/// Whether a line that starts with `Invalid` can only be a headline. Most such lines are the
+/// program's, and cuda-gdb names exceptions as the sanitizer does.
 pub fn is_invalid_operation(line: &[u8]) -> bool {
-    alt((access, tensor_copy, exception)).parse_complete(line).is_ok()
+    alt((access, tensor_copy)).parse_complete(line).is_ok()
 }
 
 /// Whether a line starts as the headlines do that hold no address, and so repeat in a flood.

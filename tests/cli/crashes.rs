@@ -51,6 +51,7 @@ fn each_wrapper_is_read() {
         ("Exception: Error reading forces: CUDA_ERROR_ILLEGAL_ADDRESS (700)", "kernel-fault"),
         ("Exception: Error launching kernel step: unknown error code (719)", "kernel-fault"),
         ("CUDA Exception: Warp Misaligned Address", "misaligned"),
+        ("CUDA Exception: Warp Invalid Address Space", "kernel-fault"),
         ("GPUassert: STR main.cu 3", "kernel-fault"),
         ("CUDA error at a.cu:3 code=716(cudaErrorMisalignedAddress) \"cudaFree(p)\"", "misaligned"),
         (r#"{"log":"RuntimeError: CUDA error: STR\n","stream":"stderr"}"#, "kernel-fault"),
