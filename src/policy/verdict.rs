@@ -76,18 +76,22 @@ impl Policy {
 }
 
 /// Programs abort when a CUDA call fails, and a host debugger would show nothing new.
-fn blame_faults(problems: BTreeSet<Problem>, findings: &[Finding]) -> BTreeSet<Problem> {
+fn blame_faults(mut problems: BTreeSet<Problem>, findings: &[Finding]) -> BTreeSet<Problem> {
     let fatal = findings.iter().filter(|finding| finding.observed.ended_context);
-    let inputs: HashSet<_> = fatal.flat_map(|finding| finding.seen_in.inputs.iter()).collect();
+    let shown_by_output = problems.iter().filter(|it| it.kind == ProblemKind::EndedByFault);
+    let inputs: HashSet<_> = fatal
+        .flat_map(|finding| finding.seen_in.inputs.iter())
+        .chain(shown_by_output.map(|problem| &problem.input))
+        .cloned()
+        .collect();
+    let is_effect = |problem: &Problem| {
+        matches!(problem.kind, ProblemKind::Crashed | ProblemKind::ProgramFailed)
+            && inputs.contains(&problem.input)
+    };
+    for effect in problems.extract_if(.., is_effect).collect_vec() {
+        let ending = Problem { kind: ProblemKind::EndedByFault, ..effect };
+        problems.remove(&Problem { detail: None, ..ending.clone() });
+        problems.insert(ending);
+    }
     problems
-        .into_iter()
-        .map(|problem| match problem.kind {
-            ProblemKind::Crashed | ProblemKind::ProgramFailed
-                if inputs.contains(&problem.input) =>
-            {
-                Problem { kind: ProblemKind::EndedByFault, ..problem }
-            }
-            _ => problem,
-        })
-        .collect()
 }

@@ -212,6 +212,13 @@ fn a_known_fault_does_not_hide_a_crash() {
 }
 
 #[test]
+fn an_abort_after_a_fault_is_no_host_crash_where_the_failed_calls_were_not_printed() {
+    let report = analyze(log("wrapped/pytest-verbose.log"));
+    let problems = report["problems"].as_array().unwrap().iter();
+    assert_eq!(problems.map(|it| &it["kind"]).collect::<Vec<_>>(), ["ended-by-fault"]);
+}
+
+#[test]
 fn another_inputs_fault_explains_only_the_errors_that_it_gives() {
     let table: [(&str, &str, &[&str]); 6] = [
         ("oob_off_by_one", "an illegal memory access was encountered", &["out-of-bounds"]),
