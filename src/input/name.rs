@@ -85,6 +85,12 @@ pub fn is_generic(name: &str) -> bool {
     title.split(['-', '_', '.']).all(is_generic)
 }
 
+/// CTest renames this file when it ends.
+pub fn is_unfinished_ctest_log(name: &str) -> bool {
+    let file = base_name(name);
+    file.starts_with("LastTest") && file.contains(".log.tmp")
+}
+
 pub fn suggests_job(name: &str) -> bool {
     has_word(name, &JOB_WORDS) || job_number(unpacked(name)).is_some()
 }

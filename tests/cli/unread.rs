@@ -195,6 +195,40 @@ fn a_failed_test_needs_a_report_to_explain_it() {
 }
 
 #[test]
+fn ctest_must_reach_its_last_test() {
+    let first = format!("    Start 1: a\n{CLEAN}1/2 Test #1: a ....   Passed\n    Start 2: b\n");
+    assert_eq!(outcome(&analyze(&first)), "inconclusive test-not-run");
+    assert_eq!(outcome(&analyze(first + "2/2 Test #2: b ....   Passed\n")), "clean");
+    assert_eq!(beside_a_clean_log("LastTest.log.tmp42e51", CLEAN), "inconclusive test-not-run");
+}
+
+#[test]
+fn a_test_may_exit_with_the_status_that_skips_it() {
+    let failed = CLEAN.replace(
+        "========= ERROR",
+        "========= Target application returned an error\n========= ERROR",
+    );
+    let tagged: String = failed.lines().map(|line| format!("1: {line}\n")).collect();
+    let console = |ending| {
+        format!(
+            "    Start 1: a\n{tagged}1/1 Test #1: a ....{ending}\nTotal Test time (real) = 1 sec\n"
+        )
+    };
+    let junit = format!(
+        "<testsuite><testcase name='a' status='notrun'><skipped message='SKIP_RETURN_CODE=77'/>\
+         <system-out>{failed}</system-out></testcase></testsuite>"
+    );
+    for (log, expected) in [
+        (console("***Skipped"), "clean"),
+        (junit, "clean"),
+        (console("   Passed"), "inconclusive program-failed"),
+        (console("***Skipped") + &failed, "inconclusive program-failed"),
+    ] {
+        assert_eq!(outcome(&analyze(&log)), expected, "{log}");
+    }
+}
+
+#[test]
 fn a_log_inside_a_saved_run_is_read() {
     let sandbox = Sandbox::new();
     save_run(&sandbox, "saved", Value::Null);

@@ -166,7 +166,7 @@ impl<W: Write> Transcript<W> {
     /// A test that was skipped on purpose has the status of one that could not be started.
     fn excuse(&mut self, reason: &str) {
         if reason == "Disabled" || reason.starts_with("SKIP_") {
-            self.outcome = self.outcome.and(Some(PASSED));
+            self.outcome = self.outcome.and(Some("***Skipped"));
         }
     }
 

@@ -10,7 +10,7 @@ use crate::input::item::Item;
 use crate::input::name::{self, Role};
 use crate::input::part::{Form, Part};
 use crate::input::silence::Sample;
-use crate::model::{Batch, ProblemKind};
+use crate::model::{Batch, ProblemKind, Text};
 use crate::parse::{Echo, Marks};
 
 pub const TEXT: Format =
@@ -26,7 +26,11 @@ fn open<'a>(bytes: Bytes<'a>, item: &Item, echo: Option<Echo<'_>>) -> Result<Ope
         return Ok(Opened::Parts(vec![Part::new(&item.name, Form::StoredAnalysis, batch)]));
     }
     let mut text = Sample::new(head.as_slice().chain(rest));
-    let (parts, marks) = log::read(&mut text, &item.name, &*item.owners, echo);
+    let (mut parts, marks) = log::read(&mut text, &item.name, &*item.owners, echo);
+    if name::is_unfinished_ctest_log(&item.name) {
+        let detail = Text::new("CTest did not finish this log");
+        parts.push(Part::problem(&item.name, ProblemKind::TestNotRun, Some(detail)));
+    }
     let mut problems = parts.iter().flat_map(|part| &part.batch.digest.problems);
     let hides_a_log = role != Role::Document
         && (marks == Marks::Quoted

@@ -163,6 +163,9 @@ impl Assembler {
                 if counted {
                     out.sink.accept(self.id, Event::Information);
                 }
+                if let (ProblemKind::ProgramFailed, Some(test)) = (kind, &self.suite) {
+                    return out.outcomes.note_error_status(test);
+                }
                 Event::Problem(
                     kind,
                     (kind == ProblemKind::NotChecked).then(|| Text::new(body.text)),

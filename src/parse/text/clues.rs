@@ -88,6 +88,7 @@ fn is_prose(words: &str, text: &[u8]) -> bool {
             next() != Some(&b'#')
                 && !after.starts_with(b"Passed.")
                 && !after.starts_with(b"Failed.")
+                && !after.starts_with(b"time (real)")
         }
         b"Invalid " => {
             let text = &text[..text.len().min(HEADLINE_BYTES)];

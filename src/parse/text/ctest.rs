@@ -5,11 +5,17 @@ use std::collections::BTreeMap;
 use bstr::ByteSlice;
 use foldhash::HashSet;
 
-use crate::model::{Text, limits};
+use crate::model::{ProblemKind, Text, limits};
 use crate::parse::token::{finder, split};
 
+/// One short of the failures that are kept, so that passing the limit leaves one unexplained.
+const MOST_EXCUSED: usize = limits::STREAMS - 1;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Failure {
+pub enum Outcome {
+    Passed,
+    /// On purpose.
+    Skipped,
     /// `--error-exitcode` makes a test with reports fail this way.
     Failed,
     TimedOut,
@@ -17,25 +23,27 @@ pub enum Failure {
     NotRun,
 }
 
-impl Failure {
-    /// From a line such as `2/4 Test #2: sum ...***Timeout`. Skipping a test is deliberate.
-    pub fn of(line: &[u8]) -> Option<Self> {
-        let (_, outcome) = split(line, finder!("***"))?;
+impl Outcome {
+    /// From a line such as `2/4 Test #2: sum ...***Timeout`.
+    pub fn of(line: &[u8]) -> Self {
+        let Some((_, outcome)) = split(line, finder!("***")) else { return Self::Passed };
         if outcome.starts_with(b"Skipped") || finder!("(Disabled)").find(outcome).is_some() {
-            None
+            Self::Skipped
         } else if outcome.starts_with(b"Timeout") {
-            Some(Self::TimedOut)
+            Self::TimedOut
         } else if outcome.starts_with(b"Exception") {
-            Some(Self::Crashed)
+            Self::Crashed
         } else if outcome.starts_with(b"Not Run") {
-            Some(Self::NotRun)
+            Self::NotRun
         } else {
-            Some(Self::Failed)
+            Self::Failed
         }
     }
 
     fn verb(self) -> &'static str {
         match self {
+            Self::Passed => "passed",
+            Self::Skipped => "was skipped",
             Self::Failed => "failed",
             Self::TimedOut => "timed out",
             Self::Crashed => "crashed",
@@ -44,43 +52,82 @@ impl Failure {
     }
 }
 
+/// The `2/4` that such a line starts with.
+#[derive(Clone, Copy)]
+pub struct Progress {
+    ended: u64,
+    of: u64,
+}
+
+impl Progress {
+    pub fn of(line: &[u8]) -> Option<Self> {
+        let (before, _) = split(line, finder!(" Test "))?;
+        let (ended, of) = before.fields().last()?.to_str().ok()?.split_once('/')?;
+        Some(Self { ended: ended.parse().ok()?, of: of.parse().ok()? })
+    }
+}
+
 /// A test's output comes before its outcome or after it, depending on CTest's options.
 #[derive(Default)]
 pub struct Outcomes {
-    failures: BTreeMap<Text, Failure>,
+    failures: BTreeMap<Text, Outcome>,
     with_reports: HashSet<Text>,
+    /// A program asks to be skipped with an exit status, which the sanitizer calls an error.
+    skipped: HashSet<Text>,
+    with_error_status: HashSet<Text>,
+    progress: Option<Progress>,
     /// `LastTest.log` has one section for each test.
     section_has_reports: bool,
 }
 
 impl Outcomes {
-    pub fn fail(&mut self, test: &Text, failure: Failure) {
-        if self.failures.len() < limits::STREAMS {
-            self.failures.insert(test.clone(), failure);
+    pub fn end_test(&mut self, test: &Text, outcome: Outcome, progress: Option<Progress>) {
+        self.progress = progress.or(self.progress);
+        match outcome {
+            Outcome::Passed => {}
+            Outcome::Skipped if self.skipped.len() >= MOST_EXCUSED => {}
+            Outcome::Skipped => _ = self.skipped.insert(test.clone()),
+            _ if self.failures.len() >= limits::STREAMS => {}
+            _ => _ = self.failures.insert(test.clone(), outcome),
         }
     }
 
     pub fn end_section(&mut self, failed: bool) {
         if !std::mem::take(&mut self.section_has_reports) && failed {
-            self.fail(&Text::new("one with no report"), Failure::Failed);
+            self.end_test(&Text::new("one with no report"), Outcome::Failed, None);
         }
     }
 
     pub fn note_reports(&mut self, test: Option<&Text>) {
         self.section_has_reports = true;
-        // One short of the failures, so that passing the limit leaves a failure unexplained.
-        if self.with_reports.len() < limits::STREAMS - 1 {
+        if self.with_reports.len() < MOST_EXCUSED {
             self.with_reports.extend(test.cloned());
         }
     }
 
-    pub fn unexplained(&self) -> impl Iterator<Item = Text> {
-        self.failures
-            .iter()
-            .filter(|(test, failure)| {
-                **failure != Failure::Failed || !self.with_reports.contains(*test)
-            })
-            .map(|(test, failure)| format!("{test} {}", failure.verb()).into())
+    pub fn note_error_status(&mut self, test: &Text) {
+        if self.with_error_status.len() < limits::STREAMS {
+            self.with_error_status.insert(test.clone());
+        }
+    }
+
+    /// Each with its detail.
+    pub fn problems(&self) -> Vec<(ProblemKind, Option<Text>)> {
+        let mut problems = Vec::new();
+        if !self.with_error_status.is_subset(&self.skipped) {
+            problems.push((ProblemKind::ProgramFailed, None));
+        }
+        if let Some(Progress { ended, of }) = self.progress.filter(|it| it.ended < it.of) {
+            let detail = format!("CTest's output ends after {ended} of {of} tests");
+            problems.push((ProblemKind::TestNotRun, Some(detail.into())));
+        }
+        for (test, outcome) in &self.failures {
+            if *outcome != Outcome::Failed || !self.with_reports.contains(test) {
+                let detail = format!("{test} {}", outcome.verb());
+                problems.push((ProblemKind::TestFailed, Some(detail.into())));
+            }
+        }
+        problems
     }
 }
 

@@ -8,7 +8,7 @@ use nom::bytes::complete::take_until;
 use nom::character::complete::{space0, space1, u32 as small_number, u64 as number};
 use nom::sequence::{delimited, preceded, separated_pair, terminated};
 
-use super::ctest::Failure;
+use super::ctest::{Outcome, Progress};
 use crate::model::{Assertion, Frame, Text, Thread, clip};
 use crate::parse::grammar::word;
 use crate::parse::test_mark;
@@ -22,7 +22,13 @@ pub enum Remark {
     /// A GoogleTest or pytest test starts, or none runs any more.
     Case(Option<Text>),
     /// CTest is about to print this test's output.
-    Suite(Text, Option<Failure>),
+    Suite {
+        test: Text,
+        outcome: Outcome,
+        progress: Option<Progress>,
+    },
+    /// What follows is no longer the last test's output.
+    SuiteEnded,
     /// `LastTest.log` gives the outcome after the output.
     SectionEnded {
         failed: bool,
@@ -150,7 +156,11 @@ fn test(line: &[u8]) -> Option<Remark> {
     if let Some(Ok((_, (_, test)))) = after(finder!(" Test "))
         .map(|rest| preceded((space0, tag("#")), numbered).parse_complete(rest))
     {
-        return Some(Remark::Suite(test_name(test), Failure::of(line)));
+        let (outcome, progress) = (Outcome::of(line), Progress::of(line));
+        return Some(Remark::Suite { test: test_name(test), outcome, progress });
+    }
+    if after(finder!("Total Test time (real)")).is_some() {
+        return Some(Remark::SuiteEnded);
     }
     if matches!(line, b"Test Passed." | b"Test Failed.") {
         return Some(Remark::SectionEnded { failed: line == b"Test Failed." });

@@ -342,12 +342,11 @@ impl<'a, S: Sink> Router<'a, S> {
         let id = if is_about_stream { self.stream_of_remark(line) } else { StreamId::UNTAGGED };
         match remark {
             Remark::Case(name) => self.streams[id.0].case = name,
-            Remark::Suite(name, failure) => {
-                if let Some(failure) = failure {
-                    self.out.outcomes.fail(&name, failure);
-                }
-                self.streams[id.0].suite = Some(name);
+            Remark::Suite { test, outcome, progress } => {
+                self.out.outcomes.end_test(&test, outcome, progress);
+                self.streams[id.0].suite = Some(test);
             }
+            Remark::SuiteEnded => self.streams[id.0].suite = None,
             Remark::SectionEnded { failed } => self.out.outcomes.end_section(failed),
             Remark::OutputCut => {
                 let detail =
@@ -367,10 +366,8 @@ impl<'a, S: Sink> Router<'a, S> {
         for stream in &mut self.streams {
             stream.finish(false, &mut self.out);
         }
-        for test in self.out.outcomes.unexplained() {
-            self.out
-                .sink
-                .accept(StreamId::UNTAGGED, Event::Problem(ProblemKind::TestFailed, Some(test)));
+        for (kind, detail) in self.out.outcomes.problems() {
+            self.out.sink.accept(StreamId::UNTAGGED, Event::Problem(kind, detail));
         }
     }
 }
