@@ -1,6 +1,10 @@
 //! The `[[ignore]]` entries of `sanalyze.toml`.
 
-use crate::model::{Finding, Frame, Glob, Kind, Standing, Text, UNUSED_IGNORE};
+use std::iter;
+
+use itertools::Itertools;
+
+use crate::model::{Finding, Frame, Glob, Kind, Observed, Standing, Text, UNUSED_IGNORE};
 use crate::stored::config::Ignore;
 
 #[derive(Default)]
@@ -20,33 +24,45 @@ impl Ignores {
 
     /// Returns a note for each entry that matched nothing.
     pub fn mark_ignored(&self, findings: &mut [Finding]) -> Vec<Text> {
-        let mut unused = Vec::new();
-        for (position, entry) in &self.entries {
-            let mut used = false;
-            for finding in findings.iter_mut().filter(|finding| entry.matches(finding)) {
-                (finding.status, used) = (Standing::Ignored, true);
-                finding.ignore_reason.get_or_insert_with(|| entry.reason.clone());
+        let mut is_used = vec![false; self.entries.len()];
+        for finding in findings {
+            // A helper's finding may hold the bugs of several kernels, and each needs an entry.
+            let (mut reason, mut has_other_kernel) = (None, false);
+            for kernel in kernels(&finding.observed) {
+                let mut matching =
+                    self.entries.iter().positions(|it| it.1.matches(finding, kernel)).peekable();
+                has_other_kernel |= matching.peek().is_none();
+                for index in matching {
+                    is_used[index] = true;
+                    reason.get_or_insert(&self.entries[index].1.reason);
+                }
             }
-            if !used {
-                unused.push(
-                    format!("{UNUSED_IGNORE} {position} matched nothing ({}).", entry.reason)
-                        .into(),
-                );
+            if !has_other_kernel {
+                (finding.status, finding.ignore_reason) = (Standing::Ignored, reason.cloned());
+            } else if reason.is_some() {
+                finding.notes.push("The ignores name only some of these kernels.".to_owned());
             }
         }
-        unused
+        let unused = self.entries.iter().zip(is_used).filter(|(_, is_used)| !is_used);
+        let note = |(position, entry): &(String, Ignore)| {
+            format!("{UNUSED_IGNORE} {position} matched nothing ({}).", entry.reason).into()
+        };
+        unused.map(|(entry, _)| note(entry)).collect()
     }
 }
 
+/// At least one, even if it is unknown.
+fn kernels(observed: &Observed) -> impl Iterator<Item = Option<&Frame>> {
+    let others = observed.other_routes.iter().filter_map(|route| route.kernel.as_ref());
+    iter::once(observed.stacks.kernel()).chain(others.map(Some))
+}
+
 impl Ignore {
-    fn matches(&self, finding: &Finding) -> bool {
+    fn matches(&self, finding: &Finding, kernel: Option<&Frame>) -> bool {
         let stacks = &finding.observed.stacks;
         let place = finding.location.as_ref();
         let matches_function = |glob: &Glob| {
-            let names = [
-                place.map(|place| place.function.to_string()),
-                stacks.kernel().map(|kernel| kernel.name()),
-            ];
+            let names = [place.map(|place| place.function.to_string()), kernel.map(Frame::name)];
             names.iter().flatten().any(|name| glob.matches_function(name))
         };
         let matches_file = |glob: &Glob| {
@@ -57,7 +73,7 @@ impl Ignore {
         let matches_library = |glob: &Glob| {
             let caller = stacks.caller();
             let inner = stacks.host.iter().take_while(|frame| Some(*frame) != caller).chain(caller);
-            let of_kernel = [stacks.closed_library(), stacks.kernel().and_then(Frame::library)];
+            let of_kernel = [stacks.closed_library(), kernel.and_then(Frame::library)];
             let names = of_kernel.into_iter().flatten().flat_map(|library| {
                 library.modules.iter().copied().chain([library.name, library.tag])
             });

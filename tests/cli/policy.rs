@@ -302,3 +302,19 @@ fn a_tool_fixes_only_what_it_looks_for() {
         assert_eq!(["racecheck.log", "other.log", &memcheck].map(fixes), fixed, "{program}");
     }
 }
+
+#[test]
+fn each_kernel_that_faults_in_a_helper_needs_an_ignore() {
+    let log = std::fs::read(fixture("baselines/helper/new.log")).unwrap();
+    for (functions, status) in [
+        (&["blur"][..], "new"),
+        (&["brand_new_kernel"], "new"),
+        (&["blur", "brand_new_kernel"], "ignored"),
+        (&["load"], "ignored"),
+    ] {
+        let entry = |name| format!("[[ignore]]\nfunction = '{name}'\nreason = 'tracked'\n");
+        let config = functions.iter().map(entry).join("");
+        let report = Sandbox::new().write("sanalyze.toml", config).json(&[], &log);
+        assert_eq!((each(&report, "status"), &report["notes"]), (vec![status], &json!([])));
+    }
+}
