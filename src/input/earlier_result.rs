@@ -21,7 +21,9 @@ pub fn is_kept(part: &mut Part, beside: &HashSet<&Text>, is_output: impl Fn() ->
         return true;
     }
     let has_their_name = logs.iter().all(|log| title(log) == title(&part.input));
-    if has_their_name || name::is_generic(&part.input) || is_output() {
+    // A folder of its own, as in `solver/report.json`, is a name too.
+    let is_above_them = logs.iter().all(|log| log.starts_with(name::folder(&part.input)));
+    if has_their_name || is_above_them && name::is_generic(&part.input) || is_output() {
         return false;
     }
     let note = format!(

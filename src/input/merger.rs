@@ -166,13 +166,14 @@ impl Merger {
                 self.tallies.push(tally);
             }
         }
+        let saved: HashSet<_> = self.ranks.iter().map(|(_, rank)| rank.clone()).collect();
         let mut merges = Vec::new();
         for (index, (path, part)) in results.into_iter().enumerate() {
             if restated.contains(&index) {
                 merges.push((path, part));
             } else {
                 self.files.push(path);
-                self.ranks.extend(ranks::of(&part));
+                self.ranks.extend(ranks::of(&part).filter(|(_, rank)| !saved.contains(rank)));
                 self.push(part.batch);
             }
         }

@@ -65,12 +65,24 @@ impl Tally {
             && self.reports == other.reports
     }
 
+    /// As after `tee a.log | sanalyze`, where the result does not have the log's name.
+    fn is_of_piped_copy(&self, log: &Self) -> bool {
+        !log.is_result
+            && !self.addresses.is_empty()
+            && (&log.reports, &log.addresses) == (&self.reports, &self.addresses)
+            && log.not_printed == self.not_printed
+            && name::folder(&log.input) == name::folder(&self.input)
+    }
+
     /// Whether its logs, or the others in its folder, add up to exactly this.
     /// Numbered files are all shards.
     pub fn restates(&self, others: &[Self]) -> bool {
         let folder = name::folder(&self.input);
         let is_its_log =
             |other: &Self| !other.is_result && self.stems.contains(&name::stem(&other.input));
+        if others.iter().any(|other| self.is_of_piped_copy(other)) {
+            return true;
+        }
         let is_shard = |other: &&Self| {
             other.series != self.series
                 && (other.input.starts_with(folder) || is_its_log(other))

@@ -2,7 +2,7 @@
 
 use super::text::Text;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Rank {
     pub index: u32,
     /// How many ranks the job has.

@@ -274,7 +274,9 @@ fn an_earlier_report_among_its_logs_is_replaced_and_not_merged() {
 
 #[test]
 fn a_result_whose_log_was_written_over_is_kept_unless_it_is_named_as_that_logs() {
-    for (result, status) in [("solver", 1), ("old/report-1", 1), ("report", 0), ("old/a", 0)] {
+    for (result, status) in
+        [("solver", 1), ("report-1", 1), ("solver/report", 1), ("report", 0), ("old/a", 0)]
+    {
         let (sandbox, output) = (Sandbox::new(), format!("--output=json=logs/{result}.json"));
         let first =
             sandbox.write("logs/a.log", log("2026.4/leaks.log")).json(&["logs", &output], "");

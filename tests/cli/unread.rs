@@ -268,12 +268,20 @@ fn the_results_of_ranks_merge_as_their_saved_runs_do() {
     for (results, expected) in [
         (&["a.json", "b.json"][..], "clean"),
         (&["a.json", "b"], "clean"),
+        (&["a.json", "a", "b"], "clean"),
         (&["a.json", "b.json", "c.json", "d.json"], "clean"),
         (&["a.json", "b.json", "c.json"], "inconclusive missing-rank"),
         (&["b.json"], "inconclusive missing-rank"),
     ] {
         assert_eq!(outcome(&sandbox.json(results, "")), expected, "{results:?}");
     }
+}
+
+#[test]
+fn a_result_beside_the_copy_of_its_piped_log_counts_once() {
+    let sandbox = Sandbox::new();
+    sandbox.write("logs/a.log", bug()).run(&["--output=json=logs/report.json"], bug());
+    assert_eq!(sandbox.json(&["logs"], "")["reports"], analyze(bug())["reports"]);
 }
 
 #[test]
