@@ -318,3 +318,30 @@ fn each_kernel_that_faults_in_a_helper_needs_an_ignore() {
         assert_eq!((each(&report, "status"), &report["notes"]), (vec![status], &json!([])));
     }
 }
+
+#[test]
+fn a_finding_may_move_to_its_neighbours_old_line() {
+    let log = |line| {
+        overrun("k", "k.cu", line).replace("write", "read") + &overrun("k", "k.cu", line + 1)
+    };
+    assert_eq!(each(&against(log(3), log(4)), "status"), ["known", "known"]);
+}
+
+#[test]
+fn the_source_tells_a_shifted_leak_from_its_successor() {
+    let leak = |line| {
+        format!(
+            "========= Leaked 8 bytes at 0x7f0000000000\n\
+             =========     Host Frame: main in k.cu:{line} [0x8d] in app\n\
+             ========= ERROR SUMMARY: 1 error\n"
+        )
+    };
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", "cudaMalloc(&a, 8);\n");
+    sandbox.run(&["--source-root=.", "--output=json=old.json"], leak(1));
+    sandbox.write("k.cu", "\n\ncudaMalloc(&a, 8);\ncudaMalloc(&b, 8);\n");
+    for (line, status) in [(3, "known"), (4, "new")] {
+        let report = sandbox.json(&["--source-root=.", "--baseline=old.json"], leak(line));
+        assert_eq!(each(&report, "status"), [status]);
+    }
+}

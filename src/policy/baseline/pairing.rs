@@ -29,6 +29,9 @@ pub struct Candidate<'a> {
     /// That of a failed assertion.
     condition: Option<&'a Text>,
     line: Option<u32>,
+    /// A hash of how far apart the family's lines are, and of which one this is.
+    layout: Option<u64>,
+    is_on_host: bool,
     source: Option<&'a Text>,
     path: Option<&'a Text>,
     stacks: &'a Stacks,
@@ -69,10 +72,9 @@ impl<'a> Candidate<'a> {
             is_stale: observed.spans.iter().filter_map(Span::is_stale).all_equal_value().ok(),
             condition: observed.assertion.as_ref().map(|assertion| &assertion.condition),
             line: frame.and_then(|frame: &Frame| frame.line),
-            // Releases before 2023.3 put host frames a line late.
-            source: location
-                .and_then(|place| place.source.as_ref())
-                .filter(|_| frame.is_some_and(|frame| !observed.stacks.host.contains(frame))),
+            layout: None,
+            is_on_host: frame.is_some_and(|frame| observed.stacks.host.contains(frame)),
+            source: location.and_then(|place| place.source.as_ref()),
         }
     }
 }
@@ -85,6 +87,8 @@ enum Pass {
     Text,
     /// Which of a kernel's assertions has its id depends on the order of the inputs.
     Condition,
+    /// All of a function's findings have moved alike, perhaps one to the old line of another.
+    Layout,
     /// The line was edited, or there is no source.
     Id,
     /// The kernel is in a Python string, which only one of the two runs had the source to show.
@@ -95,10 +99,11 @@ enum Pass {
 }
 
 /// The surest comes first, and takes its pairs away from the others.
-const PASSES: [Pass; 7] = [
+const PASSES: [Pass; 8] = [
     Pass::IdAndText,
     Pass::Text,
     Pass::Condition,
+    Pass::Layout,
     Pass::Id,
     Pass::IdInOtherFile,
     Pass::KernelLine,
@@ -113,6 +118,7 @@ impl Pass {
             Self::IdAndText => hasher.hash_one((it.id, it.family, it.source?)),
             Self::Text => hasher.hash_one((it.family, it.source?)),
             Self::Condition => hasher.hash_one((it.family, it.condition?)),
+            Self::Layout => it.layout?,
             Self::Id => hasher.hash_one((it.id, it.family)),
             Self::IdInOtherFile => it.id.0,
             Self::KernelLine => it.in_kernel?,
@@ -133,7 +139,8 @@ impl Pass {
             && agree(old.condition, new.condition)
             && match self {
                 Self::KernelLine => true,
-                Self::Order if old.source.and(new.source).is_some() => false,
+                Self::Layout if old.line == new.line => false,
+                Self::Layout | Self::Order if !may_be_same_line(old, new) => false,
                 _ => old
                     .stacks
                     .location()
@@ -143,18 +150,41 @@ impl Pass {
     }
 }
 
+/// Where both have the source, a line that has moved has kept its text. But sanitizers before 2023.3
+/// put host frames a line late.
+fn may_be_same_line(old: &Candidate<'_>, new: &Candidate<'_>) -> bool {
+    let is_adjacent = old.line.zip(new.line).is_some_and(|(old, new)| old.abs_diff(new) == 1);
+    agree(old.source, new.source) || old.is_on_host && is_adjacent
+}
+
+/// `candidates` are in the order of their lines.
+fn find_layouts(candidates: &mut [Candidate<'_>]) {
+    let hasher = foldhash::quality::FixedState::default();
+    let with_lines = candidates.iter_mut().filter_map(|it| Some((it.family, (it.line?, it))));
+    for (family, members) in with_lines.into_group_map() {
+        let first = members[0].0;
+        let places = members.iter().map(|(line, it)| (line - first, it.shape)).collect_vec();
+        let whole = hasher.hash_one((family, &places));
+        for ((_, member), place) in members.into_iter().zip(places) {
+            member.layout = Some(hasher.hash_one((whole, place)));
+        }
+    }
+}
+
 /// What one side does not know is no difference.
 fn agree<T: PartialEq>(old: Option<T>, new: Option<T>) -> bool {
     old.zip(new).is_none_or(|(old, new)| old == new)
 }
 
 /// The indices of each pair, the earlier first.
-pub fn pair(
-    mut earlier: Vec<Candidate<'_>>,
-    mut current: Vec<Candidate<'_>>,
+pub fn pair<'a>(
+    mut earlier: Vec<Candidate<'a>>,
+    mut current: Vec<Candidate<'a>>,
 ) -> Vec<(usize, usize)> {
-    earlier.sort_by_key(|candidate| candidate.line);
-    current.sort_by_key(|candidate| candidate.line);
+    for candidates in [&mut earlier, &mut current] {
+        candidates.sort_by_key(|candidate| candidate.line);
+        find_layouts(candidates);
+    }
     let mut pairs = Vec::new();
     let mut is_paired = vec![false; earlier.len()];
     for pass in PASSES {
