@@ -72,6 +72,8 @@ pub struct Observed {
     pub other_routes: BTreeSet<Route>,
     /// False past a limit, and in results from before routes were kept.
     pub has_all_routes: bool,
+    /// False in results whose routes were told apart without those.
+    pub has_device_callers: bool,
     /// The first report's launch, unless its span has that.
     pub launch: Option<Box<Launch>>,
     /// The launches of one pass that had such a report.
@@ -111,6 +113,7 @@ impl Group {
             launch_sites: Names::default(),
             other_routes: BTreeSet::new(),
             has_all_routes: true,
+            has_device_callers: true,
             launch: None,
             launch_tags: BTreeSet::new(),
             driver_messages: ThinVec::new(),
@@ -171,6 +174,7 @@ impl Observed {
             ours.keep_common(theirs);
         }
         self.has_all_routes &= other.has_all_routes;
+        self.has_device_callers &= other.has_device_callers;
         self.add_route(&other.kind, &other.stacks);
         for route in other.other_routes {
             if !route.is_of(&self.kind, &self.stacks) {

@@ -12,11 +12,15 @@ use super::stacks::Stacks;
 const LAUNCHERS: usize = 2;
 /// Host frames above a call, which is often in a wrapper inside a constructor.
 const CALLERS: usize = 4;
+/// Device frames between a helper and its kernel.
+const DEVICE_CALLERS: usize = 2;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Route {
     pub operation: Option<Operation>,
     pub location: Option<Frame>,
+    /// The user's frames between the location and the kernel, innermost first.
+    pub device_callers: Vec<Frame>,
     pub kernel: Option<Frame>,
     /// The user's host frames, innermost first and without the location.
     pub callers: Vec<Frame>,
@@ -27,6 +31,7 @@ impl Route {
         Self {
             operation: kind.operation(),
             location: stacks.location().cloned(),
+            device_callers: device_callers(stacks).cloned().collect(),
             kernel: kernel(stacks).cloned(),
             callers: callers(stacks).to_vec(),
         }
@@ -38,7 +43,14 @@ impl Route {
             && self.callers == callers(stacks)
             && self.kernel.as_ref() == kernel(stacks)
             && self.location.as_ref() == stacks.location()
+            && self.device_callers.iter().eq(device_callers(stacks))
     }
+}
+
+fn device_callers(stacks: &Stacks) -> impl Iterator<Item = &Frame> {
+    let below_kernel = stacks.device.iter().dropping_back(1);
+    let above = below_kernel.skip_while(|frame| Some(*frame) != stacks.location()).skip(1);
+    above.filter(|frame| frame.is_users()).take(DEVICE_CALLERS)
 }
 
 fn kernel(stacks: &Stacks) -> Option<&Frame> {
@@ -62,7 +74,8 @@ impl fmt::Display for Route {
             None => frame.instance(),
         };
         let operation = self.operation.map(|operation| format!("{} by", operation.noun()));
-        let frames = self.kernel.iter().chain(&self.callers).map(describe).join(" from ");
+        let frames = self.device_callers.iter().chain(&self.kernel).chain(&self.callers);
+        let frames = frames.map(describe).join(" from ");
         write!(f, "{}", operation.into_iter().chain([frames]).join(" "))
     }
 }

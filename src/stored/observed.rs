@@ -30,6 +30,8 @@ mirrored! {
         other_routes: Vec<Route>,
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         has_all_routes: bool,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        has_device_callers: bool,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         launch: Option<Box<Launch>>,
         driver_messages: Vec<Text>,
@@ -169,6 +171,8 @@ mirrored! {
     struct Route for model::Route {
         operation: Option<Tag<Operation>>,
         location: Option<Frame>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        device_callers: Vec<Frame>,
         kernel: Option<Frame>,
         callers: Vec<Frame>,
     }

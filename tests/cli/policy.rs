@@ -345,3 +345,25 @@ fn the_source_tells_a_shifted_leak_from_its_successor() {
         assert_eq!(each(&report, "status"), [status]);
     }
 }
+
+#[test]
+fn a_further_call_in_device_code_is_new() {
+    let old = log("2026.4/oob_inlined_templates.log");
+    let moved = old.replace("templates.cu:12", "templates.cu:13");
+    let renamed = old.replace("Device Frame: linalg::Shift", "Device Frame: linalg::Blur");
+    let in_kernel = old.replace("templates.cu:7", "templates.cu:8");
+    assert_eq!(each(&against(&old, &moved), "status"), ["known"]);
+    assert_eq!(each(&against(&old, &renamed), "status"), ["new"]);
+    for further in [&moved, &in_kernel] {
+        assert_eq!(each(&against(&old, old.clone() + further), "status"), ["new"]);
+    }
+}
+
+#[test]
+fn a_baseline_without_device_callers_accepts_its_own_log() {
+    let first = log("2026.4/oob_inlined_templates.log");
+    let second = first.replace("Device Frame: linalg::Shift", "Device Frame: linalg::Blur");
+    let baseline = fixture("stored/baseline-without-device-callers-v1.json");
+    let report = Sandbox::new().json(&["--baseline", &baseline], first + &second);
+    assert_eq!(each(&report, "status"), ["known"]);
+}

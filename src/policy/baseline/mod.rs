@@ -92,8 +92,11 @@ impl Baseline {
 
 /// A finding is known only if the baseline has each way in which it is reached.
 fn compare_routes(old: &Group, new: &mut Finding) {
-    let known = old.observed.routes().collect_vec();
-    let current = new.observed.routes().collect_vec();
+    let [mut known, mut current] =
+        [&old.observed, &new.observed].map(|it| it.routes().collect_vec());
+    if !(old.observed.has_device_callers && new.observed.has_device_callers) {
+        known.iter_mut().chain(&mut current).for_each(|route| route.device_callers.clear());
+    }
     let is_new = |route| {
         let is_alike = |other: &&Route| sameness::route(other, route);
         let known = known.iter().filter(is_alike).collect_vec();

@@ -42,8 +42,9 @@ pub fn route(old: &Route, new: &Route) -> bool {
     let same = |old: &Option<Frame>, new: &Option<Frame>| {
         old.as_ref().zip(new.as_ref()).is_none_or(|(old, new)| function(old, new))
     };
-    let names = |route: &'_ Route| {
-        route.callers.iter().dedup_by(|a, b| function(a, b)).cloned().collect_vec()
+    let same_callers = |old: &[Frame], new: &[Frame]| {
+        let [old, new] = [old, new].map(|frames| frames.iter().dedup_by(|a, b| function(a, b)));
+        old.zip(new).all(|(old, new)| function(old, new))
     };
     let is_unqualified_alike =
         |frames: (&Frame, &Frame)| frames.0.unqualified_name() == frames.1.unqualified_name();
@@ -58,20 +59,29 @@ pub fn route(old: &Route, new: &Route) -> bool {
         && (is_in_other_file(old.location.as_ref(), new.location.as_ref())
             || same_folder(old.location.as_ref(), new.location.as_ref(), false))
         && same(&old.kernel, &new.kernel)
-        && names(old).iter().zip(&names(new)).all(|(old, new)| function(old, new))
+        && (is_renamed || same_callers(&old.device_callers, &new.device_callers))
+        && same_callers(&old.callers, &new.callers)
 }
 
 /// Whether `route` is a further call from a known function. `known` and `current` are the routes through
 /// the same functions as it. Lines may have moved, so they are counted.
 pub fn is_added_call(route: &Route, known: &[&Route], current: &[&Route]) -> bool {
-    fn lines(route: &Route) -> impl Iterator<Item = u32> {
-        route.callers.iter().map_while(|caller| caller.line)
-    }
-    let depth = known.iter().chain(current).map(|route| lines(route).count()).min().unwrap_or(0);
-    let site = |route: &Route| lines(route).take(depth).collect_vec();
-    let sites = |routes: &[&Route]| routes.iter().map(|route| site(route)).unique().collect_vec();
-    let known = sites(known);
-    !known.contains(&site(route)) && sites(current).len() > known.len()
+    [lines_on_device, lines_on_host].into_iter().any(|lines| {
+        let depth = known.iter().chain(current).map(|route| lines(route).len()).min().unwrap_or(0);
+        let site = |route: &Route| lines(route)[..depth].to_vec();
+        let sites = |routes: &[&Route]| routes.iter().map(|it| site(it)).unique().collect_vec();
+        let known = sites(known);
+        !known.contains(&site(route)) && sites(current).len() > known.len()
+    })
+}
+
+fn lines_on_device(route: &Route) -> Vec<u32> {
+    let kernel = route.kernel.iter().filter(|kernel| kernel.is_users());
+    route.device_callers.iter().chain(kernel).map_while(|frame| frame.line).collect()
+}
+
+fn lines_on_host(route: &Route) -> Vec<u32> {
+    route.callers.iter().map_while(|frame| frame.line).collect()
 }
 
 /// Whether a race has more reading or writing lines than before. Their numbers may have moved.
