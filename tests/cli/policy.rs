@@ -332,6 +332,7 @@ fn the_source_tells_a_shifted_leak_from_its_successor() {
     let leak = |line| {
         format!(
             "========= Leaked 8 bytes at 0x7f0000000000\n\
+             =========     Host Frame: cudaMalloc [0x4c] in app\n\
              =========     Host Frame: main in k.cu:{line} [0x8d] in app\n\
              ========= ERROR SUMMARY: 1 error\n"
         )
@@ -339,8 +340,9 @@ fn the_source_tells_a_shifted_leak_from_its_successor() {
     let sandbox = Sandbox::new();
     sandbox.write("k.cu", "cudaMalloc(&a, 8);\n");
     sandbox.run(&["--source-root=.", "--output=json=old.json"], leak(1));
-    sandbox.write("k.cu", "\n\ncudaMalloc(&a, 8);\ncudaMalloc(&b, 8);\n");
-    for (line, status) in [(3, "known"), (4, "new")] {
+    sandbox.write("k.cu", "\n\ncudaMalloc(&a, 8);\ncudaMalloc(&b, 8);\n}\n");
+    // An old sanitizer may give a later line, which has no call to compare.
+    for (line, status) in [(3, "known"), (4, "new"), (5, "known")] {
         let report = sandbox.json(&["--source-root=.", "--baseline=old.json"], leak(line));
         assert_eq!(each(&report, "status"), [status]);
     }

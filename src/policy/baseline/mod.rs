@@ -1,5 +1,6 @@
 //! Tells which findings an earlier result already had.
 
+mod candidate;
 mod pairing;
 mod sameness;
 
@@ -9,7 +10,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use self::pairing::Candidate;
+use self::candidate::Candidate;
 use crate::error::Error;
 use crate::files;
 use crate::model::{Finding, Fixed, Group, Observed, Owners, Route, Standing, Tool};
