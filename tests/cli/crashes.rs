@@ -181,8 +181,12 @@ fn the_kernel_log_tells_the_machine_from_the_program() {
 #[test]
 fn beside_the_sanitizers_report_errors_are_follow_ons() {
     let reported = overrun("scale", "scale.cu", 3);
+    let mut expected = analyze(&reported);
     let with_error = analyze(format!("{reported}{}", torch_error()));
-    assert_eq!(findings(&with_error), findings(&analyze(&reported)));
+    let [problem] = &with_error["problems"].as_array().unwrap()[..] else { panic!("{with_error}") };
+    assert_eq!(problem["kind"], "ended-by-fault");
+    expected["problems"] = json!([problem]);
+    assert_eq!(with_error, expected);
     let sandbox = Sandbox::new();
     sandbox.write("logs/job.out", reported).write("logs/job.err", torch_error());
     sandbox.write("logs/README.md", "CUDA error: uncorrectable ECC error encountered");
