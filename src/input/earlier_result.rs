@@ -7,7 +7,7 @@ use foldhash::HashSet;
 
 use super::name;
 use super::part::{Form, Part};
-use crate::model::{Text, base_name};
+use crate::model::Text;
 
 /// One that is kept gets a note, as its findings may be in no log.
 pub fn is_kept(part: &mut Part, beside: &HashSet<&Text>, is_output: impl Fn() -> bool) -> bool {
@@ -20,7 +20,8 @@ pub fn is_kept(part: &mut Part, beside: &HashSet<&Text>, is_output: impl Fn() ->
     if logs.is_empty() || !logs.is_subset(beside) {
         return true;
     }
-    let has_their_name = logs.iter().all(|log| title(log) == title(&part.input));
+    let title = name::title(&part.input);
+    let has_their_name = logs.iter().all(|log| name::title(log) == title);
     // A folder of its own, as in `solver/report.json`, is a name too.
     let is_above_them = logs.iter().all(|log| log.starts_with(name::folder(&part.input)));
     if has_their_name || is_above_them && name::is_generic(&part.input) || is_output() {
@@ -32,8 +33,4 @@ pub fn is_kept(part: &mut Part, beside: &HashSet<&Text>, is_output: impl Fn() ->
     );
     digest.notes.insert(note.into());
     true
-}
-
-fn title(input: &str) -> String {
-    base_name(&name::stem(input)).to_owned()
 }

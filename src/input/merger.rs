@@ -166,7 +166,7 @@ impl Merger {
                 self.tallies.push(tally);
             }
         }
-        let saved: HashSet<_> = self.ranks.iter().map(|(_, rank)| rank.clone()).collect();
+        let saved = self.distinct_ranks();
         let mut merges = Vec::new();
         for (index, (path, part)) in results.into_iter().enumerate() {
             if restated.contains(&index) {
@@ -177,12 +177,11 @@ impl Merger {
                 self.push(part.batch);
             }
         }
+        let mut seen = self.distinct_ranks();
         for (path, part) in merges {
             // A log does not say which rank it is of.
-            let is_unseen =
-                |(_, rank): &(Text, Rank)| self.ranks.iter().all(|seen| seen.1 != *rank);
-            let unseen = ranks::of(&part).filter(is_unseen).collect_vec();
-            self.ranks.extend(unseen);
+            self.ranks.extend(ranks::of(&part).filter(|(_, rank)| !seen.contains(rank)));
+            seen.extend(part.batch.digest.ranks);
             // A merge may know of a gap that no other input shows.
             let mut problems = part.batch.digest.problems;
             problems
@@ -194,6 +193,10 @@ impl Merger {
                 self.push(digest.into());
             }
         }
+    }
+
+    fn distinct_ranks(&self) -> HashSet<Rank> {
+        self.ranks.iter().map(|(_, rank)| rank.clone()).collect()
     }
 
     fn merge_silent(&mut self) {

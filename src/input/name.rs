@@ -80,7 +80,7 @@ pub fn suggests_merge(name: &str) -> bool {
 
 /// Whether it names a result as such, and no test or shard: `report.json`, `sanitizer-results.json`.
 pub fn is_generic(name: &str) -> bool {
-    let title = base_name(&stem(name)).to_lowercase();
+    let title = title(name).to_lowercase();
     let is_generic = |word| MERGE_WORDS.contains(&word) || RESULT_WORDS.contains(&word);
     title.split(['-', '_', '.']).all(is_generic)
 }
@@ -115,6 +115,11 @@ pub fn stem(name: &str) -> String {
         }
         None => name.to_owned(),
     }
+}
+
+/// The stem without its folder.
+pub fn title(name: &str) -> String {
+    base_name(&stem(name)).to_owned()
 }
 
 /// Equal for names that differ only in their numbers, as those of one job's shards do.

@@ -72,7 +72,7 @@ pub struct Observed {
     pub other_routes: BTreeSet<Route>,
     /// False past a limit, and in results from before routes were kept.
     pub has_all_routes: bool,
-    /// False in results whose routes were told apart without those.
+    /// False in results from before routes had their device callers.
     pub has_device_callers: bool,
     /// The first report's launch, unless its span has that.
     pub launch: Option<Box<Launch>>,

@@ -38,6 +38,7 @@ pub const XML: Format = Format {
 
 const PASSED: &str = "   Passed";
 const FAILED: &str = "***Failed";
+const SKIPPED: &str = "***Skipped";
 
 struct Transcript<W> {
     out: W,
@@ -166,7 +167,7 @@ impl<W: Write> Transcript<W> {
     /// A test that was skipped on purpose has the status of one that could not be started.
     fn excuse(&mut self, reason: &str) {
         if reason == "Disabled" || reason.starts_with("SKIP_") {
-            self.outcome = self.outcome.and(Some("***Skipped"));
+            self.outcome = self.outcome.and(Some(SKIPPED));
         }
     }
 
