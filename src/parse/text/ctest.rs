@@ -16,8 +16,13 @@ pub enum Outcome {
     Passed,
     /// On purpose.
     Skipped,
+    Failed(Failure),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Failure {
     /// `--error-exitcode` makes a test with reports fail this way.
-    Failed,
+    Status,
     TimedOut,
     Crashed,
     NotRun,
@@ -30,21 +35,21 @@ impl Outcome {
         if outcome.starts_with(b"Skipped") || finder!("(Disabled)").find(outcome).is_some() {
             Self::Skipped
         } else if outcome.starts_with(b"Timeout") {
-            Self::TimedOut
+            Self::Failed(Failure::TimedOut)
         } else if outcome.starts_with(b"Exception") {
-            Self::Crashed
+            Self::Failed(Failure::Crashed)
         } else if outcome.starts_with(b"Not Run") {
-            Self::NotRun
+            Self::Failed(Failure::NotRun)
         } else {
-            Self::Failed
+            Self::Failed(Failure::Status)
         }
     }
+}
 
+impl Failure {
     fn verb(self) -> &'static str {
         match self {
-            Self::Passed => "passed",
-            Self::Skipped => "was skipped",
-            Self::Failed => "failed",
+            Self::Status => "failed",
             Self::TimedOut => "timed out",
             Self::Crashed => "crashed",
             Self::NotRun => "did not run",
@@ -70,7 +75,7 @@ impl Progress {
 /// A test's output comes before its outcome or after it, depending on CTest's options.
 #[derive(Default)]
 pub struct Outcomes {
-    failures: BTreeMap<Text, Outcome>,
+    failures: BTreeMap<Text, Failure>,
     with_reports: HashSet<Text>,
     /// A program asks to be skipped with an exit status, which the sanitizer calls an error.
     skipped: HashSet<Text>,
@@ -87,14 +92,14 @@ impl Outcomes {
             Outcome::Passed => {}
             Outcome::Skipped if self.skipped.len() >= MOST_EXCUSED => {}
             Outcome::Skipped => _ = self.skipped.insert(test.clone()),
-            _ if self.failures.len() >= limits::STREAMS => {}
-            _ => _ = self.failures.insert(test.clone(), outcome),
+            Outcome::Failed(_) if self.failures.len() >= limits::STREAMS => {}
+            Outcome::Failed(failure) => _ = self.failures.insert(test.clone(), failure),
         }
     }
 
     pub fn end_section(&mut self, failed: bool) {
         if !std::mem::take(&mut self.section_has_reports) && failed {
-            self.end_test(&Text::new("one with no report"), Outcome::Failed, None);
+            self.end_test(&Text::new("one with no report"), Outcome::Failed(Failure::Status), None);
         }
     }
 
@@ -121,9 +126,9 @@ impl Outcomes {
             let detail = format!("CTest's output ends after {ended} of {of} tests");
             problems.push((ProblemKind::TestNotRun, Some(detail.into())));
         }
-        for (test, outcome) in &self.failures {
-            if *outcome != Outcome::Failed || !self.with_reports.contains(test) {
-                let detail = format!("{test} {}", outcome.verb());
+        for (test, failure) in &self.failures {
+            if *failure != Failure::Status || !self.with_reports.contains(test) {
+                let detail = format!("{test} {}", failure.verb());
                 problems.push((ProblemKind::TestFailed, Some(detail.into())));
             }
         }
