@@ -50,6 +50,7 @@ struct Run {
     seen: u64,
     expected: u64,
     fingerprint: u64,
+    tool: Option<Tool>,
     groups: HashSet<usize>,
     precedents: Precedents,
     /// The fault after which calls fail, once one has.
@@ -84,10 +85,10 @@ impl Sink for Collector {
             Event::Stray(line) => drop(remember(&mut stream.run.strays, line)),
             Event::Information => stream.run.seen += 1,
             Event::Summary { errors, is_racecheck } => {
-                let tools = Tool::CHECKS.into_iter();
-                self.digest
-                    .tools
-                    .extend(tools.filter(|&it| (it == Tool::Racecheck) == is_racecheck));
+                let possible: &[_] =
+                    if is_racecheck { &[Tool::Racecheck] } else { &Tool::WITH_ERROR_SUMMARY };
+                self.note_tool(id, possible);
+                let stream = &mut self.streams[id];
                 stream.run.expected = stream.run.expected.saturating_add(errors);
                 (stream.open, stream.has_summary) = (stream.open.saturating_sub(1), true);
                 self.digest.runs += 1;
@@ -99,7 +100,8 @@ impl Sink for Collector {
             Event::NotPrinted(errors) if !stream.has_summary => self.not_printed(errors),
             Event::NotPrinted(_) => {}
             Event::DocumentEnded => {
-                self.digest.tools.extend(Tool::CHECKS);
+                self.note_tool(id, &Tool::CHECKS);
+                let stream = &mut self.streams[id];
                 stream.open = 0;
                 let at_limit = stream.run.seen == DEFAULT_PRINT_LIMIT;
                 if at_limit {
@@ -247,6 +249,7 @@ impl Collector {
             remember(&mut run.precedents.faults, (index, report.stacks.clone()));
         }
         if is_first_in_run {
+            run.tool = Tool::needed_for(&report.kind).or(run.tool);
             group.seen_in.streams.extend(&stream.name);
             if matches!(report.kind, Kind::Access(_)) && observed.failed_allocation.is_none() {
                 observed.failed_allocation = run.failed_allocation.clone().map(Box::new);
@@ -336,6 +339,14 @@ impl Collector {
             Some(observed) => observed.assertion = Some(Box::new(assertion)),
             None if id == StreamId::UNTAGGED.0 => self.assertion = Some(assertion),
             None => run.assertion = Some(assertion),
+        }
+    }
+
+    /// A log does not name its tool, but most reports come from just one.
+    fn note_tool(&mut self, id: usize, possible: &[Tool]) {
+        match self.streams[id].run.tool {
+            Some(tool) => _ = self.digest.tools.insert(tool),
+            None => self.digest.tools.extend(possible),
         }
     }
 

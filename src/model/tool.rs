@@ -23,6 +23,9 @@ impl Tool {
     pub const CHECKS: [Self; 4] =
         [Self::Memcheck, Self::Racecheck, Self::Initcheck, Self::Synccheck];
 
+    /// Their clean logs are all alike.
+    pub const WITH_ERROR_SUMMARY: [Self; 3] = [Self::Memcheck, Self::Initcheck, Self::Synccheck];
+
     /// The one that looks for this, unless it shows under any.
     pub fn needed_for(kind: &Kind) -> Option<Self> {
         match kind {

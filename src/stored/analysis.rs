@@ -1,5 +1,6 @@
 //! The JSON result, which is also a baseline and a shard to merge.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use schemars::generate::SchemaSettings;
@@ -28,6 +29,8 @@ struct Analysis<'a> {
     /// Of the runs that were part of a parallel job, so that a merge can tell that one is missing.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     ranks: Vec<Rank>,
+    /// Each tool that one of the runs may have been under. A clean log does not name its own.
+    tools: Vec<Tag<Tool>>,
     /// Why the result is incomplete. If there is any, the verdict is not `clean`.
     problems: Vec<Problem>,
     /// The bug to fix first comes first.
@@ -51,6 +54,7 @@ pub fn write(analysis: &model::Analysis, out: &mut dyn Write) -> io::Result<()> 
         reports: Store::store(&analysis.reports),
         runs: analysis.runs,
         ranks: Store::store(&analysis.ranks),
+        tools: analysis.tools.iter().copied().map(Tag).collect(),
         problems: analysis.problems.iter().map(Store::store).collect(),
         findings: &analysis.findings,
         fixed: Store::store(&analysis.fixed),
@@ -72,6 +76,7 @@ pub struct EarlierAnalysis {
     reports: model::Counts,
     runs: u64,
     ranks: Vec<model::Rank>,
+    tools: BTreeSet<Tool>,
     problems: Vec<EarlierProblem>,
     pub findings: Vec<EarlierFinding>,
     notes: Vec<Text>,
@@ -86,6 +91,7 @@ struct RawAnalysis {
     runs: u64,
     #[serde(default)]
     ranks: Vec<Rank>,
+    tools: Option<Vec<Open<Tag<Tool>>>>,
     problems: Vec<EarlierProblem>,
     findings: Vec<EarlierFinding>,
     #[serde(default)]
@@ -111,7 +117,11 @@ impl From<RawAnalysis> for EarlierAnalysis {
             });
             false
         });
-        Self { verdict, reports, runs, ranks: raw.ranks.load(), problems, findings, notes }
+        let tools = match raw.tools {
+            Some(tools) => tools.into_iter().filter_map(|tool| Some(tool.known()?.0)).collect(),
+            None => Tool::CHECKS.into(),
+        };
+        Self { verdict, reports, runs, ranks: raw.ranks.load(), tools, problems, findings, notes }
     }
 }
 
@@ -212,7 +222,7 @@ impl EarlierAnalysis {
             Digest::with_problem(input, ProblemKind::LaterRelease, Some(detail))
         };
         (digest.counts, digest.runs) = (self.reports, self.runs);
-        (digest.ranks, digest.tools) = (self.ranks, Tool::CHECKS.into());
+        (digest.ranks, digest.tools) = (self.ranks, self.tools);
         // Baselines and ignores are applied afresh, so what was said of them is left out.
         digest.notes.extend(self.notes.into_iter().filter(|note| !note.starts_with(UNUSED_IGNORE)));
         for EarlierProblem { input, kind, detail } in self.problems {

@@ -290,16 +290,26 @@ fn a_tool_fixes_only_what_it_looks_for() {
     let sandbox = Sandbox::new();
     sandbox.write("racecheck.log", NO_RACES);
     sandbox.write("other.log", log("2026.4/clean.log"));
+    sandbox.write("synccheck.log", log("2026.4/sync_divergent.log"));
     let memcheck = fixture("runs/clean");
-    for (program, fixed) in [
-        ("oob_off_by_one", [false, true, true]),
-        ("race_missing_barrier", [true, false, false]),
-        ("init_partial_memset", [false, true, false]),
-        ("api_launch_config", [true, true, true]),
+    let inputs = ["racecheck.log", "other.log", &memcheck, "synccheck.log"];
+    for (programs, fixed) in [
+        (&["oob_off_by_one"][..], [0, 1, 1, 0]),
+        (&["race_missing_barrier"], [1, 0, 0, 0]),
+        (&["init_partial_memset"], [0, 1, 0, 0]),
+        (&["api_launch_config"], [1, 1, 1, 1]),
+        (&["oob_off_by_one", "init_partial_memset"], [0, 0, 1, 0]),
     ] {
-        sandbox.run(&["--output=json=old.json"], log(&format!("2026.4/{program}.log")));
-        let fixes = |input| sandbox.json(&[input, "--baseline=old.json"], "")["fixed"] != json!([]);
-        assert_eq!(["racecheck.log", "other.log", &memcheck].map(fixes), fixed, "{program}");
+        let old = programs.iter().map(|program| log(&format!("2026.4/{program}.log"))).join("");
+        sandbox.run(&["--output=json=old.json"], old);
+        let fixes = |input: &str| {
+            sandbox.json(&[input, "--baseline=old.json"], "")["fixed"].as_array().unwrap().len()
+        };
+        let result_fixes = |input| {
+            sandbox.run(&[input, "--output=json=new.json"], "");
+            fixes("new.json")
+        };
+        assert_eq!((inputs.map(fixes), inputs.map(result_fixes)), (fixed, fixed), "{programs:?}");
     }
 }
 

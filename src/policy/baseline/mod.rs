@@ -13,7 +13,7 @@ use itertools::Itertools;
 use self::candidate::Candidate;
 use crate::error::Error;
 use crate::files;
-use crate::model::{Finding, Fixed, Group, Observed, Owners, Route, Standing, Tool};
+use crate::model::{Finding, Fixed, Group, Owners, Route, Standing, Tool};
 use crate::stored::analysis::{EarlierAnalysis, EarlierFinding};
 
 pub struct Baseline {
@@ -36,8 +36,8 @@ impl Baseline {
         Ok(Self { findings: earlier.findings })
     }
 
-    /// Returns the findings that are gone, if one of `tools` would have shown them.
-    pub fn mark_known(&self, findings: &mut [Finding], tools: &BTreeSet<Tool>) -> Vec<Fixed> {
+    /// Returns, for each finding of the baseline, whether it is gone.
+    pub fn mark_known(&self, findings: &mut [Finding]) -> Vec<bool> {
         // What is joined depends on the source at hand and on the release, so parts are compared.
         let earlier = self
             .findings
@@ -76,11 +76,24 @@ impl Baseline {
             }
         }
         findings.iter_mut().for_each(judge_by_parts);
-        let was_looked_for = |Observed { kind, from_dump, .. }: &Observed| {
-            *from_dump || Tool::needed_for(kind).is_none_or(|tool| tools.contains(&tool))
+        is_gone
+    }
+
+    /// The findings that are gone, if the runs would have shown them. Each of the `runs` was under one
+    /// of `tools`.
+    pub fn fixed(&self, is_gone: &[bool], tools: &BTreeSet<Tool>, runs: u64) -> Vec<Fixed> {
+        let tool_for = |old: &EarlierFinding| {
+            let observed = &old.group.observed;
+            Tool::needed_for(&observed.kind).filter(|_| !observed.from_dump)
         };
-        let gone = self.findings.iter().zip(is_gone).filter(|(old, is_gone)| {
-            *is_gone && old.is_understood && was_looked_for(&old.group.observed)
+        let mut shown: BTreeSet<_> = self.findings.iter().filter_map(tool_for).collect();
+        shown.retain(|tool| tools.contains(tool));
+        // One clean log cannot be that of both memcheck and initcheck. XML counts no runs.
+        if (1..shown.len() as u64).contains(&runs) {
+            shown.clear();
+        }
+        let gone = self.findings.iter().zip(is_gone).filter(|&(old, &is_gone)| {
+            is_gone && old.is_understood && tool_for(old).is_none_or(|tool| shown.contains(&tool))
         });
         gone.map(|(old, _)| Fixed {
             id: old.group.id,
