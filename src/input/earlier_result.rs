@@ -3,28 +3,32 @@
 //! If the job was run again, the result would bring fixed bugs back. If the next test wrote over
 //! the log, the result is all that is left of the first. Only its name tells which.
 
+use std::path::{Path, absolute};
+
 use foldhash::HashSet;
 
 use super::name;
 use super::part::{Form, Part};
-use crate::model::Text;
 
 /// One that is kept gets a note, as its findings may be in no log.
-pub fn is_kept(part: &mut Part, beside: &HashSet<&Text>, is_output: impl Fn() -> bool) -> bool {
+pub fn is_kept(part: &mut Part, directory: &Path, is_output: impl Fn() -> bool) -> bool {
     if part.form != Form::StoredAnalysis {
         return true;
     }
     let digest = &mut part.batch.digest;
     let with_problems = digest.problems.iter().map(|problem| &problem.input);
     let logs: HashSet<_> = digest.inputs_with_groups().chain(with_problems).collect();
-    if logs.is_empty() || !logs.is_subset(beside) {
+    if logs.is_empty()
+        || !logs.iter().all(|log| is_in(directory, log) && Path::new(&***log).is_file())
+    {
         return true;
     }
     let title = name::title(&part.input);
     let has_their_name = logs.iter().all(|log| name::title(log) == title);
     // A folder of its own, as in `solver/report.json`, is a name too.
-    let is_above_them = logs.iter().all(|log| log.starts_with(name::folder(&part.input)));
-    if has_their_name || is_above_them && name::is_generic(&part.input) || is_output() {
+    let folder = Path::new(name::folder(&part.input));
+    let is_above_them = logs.iter().all(|log| is_in(folder, log));
+    if is_above_them && (has_their_name || name::is_generic(&part.input)) || is_output() {
         return false;
     }
     let note = format!(
@@ -33,4 +37,9 @@ pub fn is_kept(part: &mut Part, beside: &HashSet<&Text>, is_output: impl Fn() ->
     );
     digest.notes.insert(note.into());
     true
+}
+
+/// `logs`, `./logs` and the full path are one folder.
+fn is_in(folder: &Path, file: &str) -> bool {
+    absolute(folder).is_ok_and(|folder| absolute(file).is_ok_and(|file| file.starts_with(folder)))
 }

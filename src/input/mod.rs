@@ -18,7 +18,6 @@ mod walk;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use foldhash::HashSet;
 use rayon::prelude::*;
 
 use self::item::Item;
@@ -77,7 +76,6 @@ pub fn read(
             item.was_named
                 || options.baseline.is_none_or(|baseline| !is_same_file(baseline, &item.path))
         });
-        let names: HashSet<_> = items.iter().map(|item| &item.name).collect();
         let mut has_output = false;
         for items in items.chunks(FILES_AT_ONCE) {
             let parts: Vec<_> = if items.len() == 1 || echo.is_some() {
@@ -92,9 +90,9 @@ pub fn read(
             };
             for (item, parts) in items.iter().zip(parts) {
                 let mut parts = parts?;
-                if !item.was_named {
+                if let Some(directory) = directory {
                     let is_output = || options.is_output(&item.path);
-                    parts.retain_mut(|part| earlier_result::is_kept(part, &names, is_output));
+                    parts.retain_mut(|part| earlier_result::is_kept(part, directory, is_output));
                 }
                 parts.retain(|part| part.form != Form::Silent || !options.is_output(&item.path));
                 has_output |= parts.iter().any(|part| part.form != Form::Silent);

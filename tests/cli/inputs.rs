@@ -1,6 +1,7 @@
 use std::io::{BufRead, BufReader, Cursor, Write};
 
 use flate2::write::GzEncoder;
+use itertools::Itertools;
 use serde_json::json;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
@@ -273,10 +274,27 @@ fn an_earlier_report_among_its_logs_is_replaced_and_not_merged() {
 }
 
 #[test]
+fn an_earlier_report_is_known_however_its_folder_is_spelled() {
+    let sandbox = Sandbox::new();
+    let full_path = sandbox.path("logs").display().to_string();
+    for [then, now] in ["logs", "./logs/", &full_path].into_iter().array_combinations() {
+        sandbox.write("logs/a.log", log("2026.4/leaks.log"));
+        sandbox.run(&[then, "--output=json=logs/report.json"], "");
+        sandbox.write("logs/a.log", log("2026.4/clean.log"));
+        assert_eq!(sandbox.run(&[now], "").status, 0, "{then}, {now}");
+    }
+}
+
+#[test]
 fn a_result_whose_log_was_written_over_is_kept_unless_it_is_named_as_that_logs() {
-    for (result, status) in
-        [("solver", 1), ("report-1", 1), ("solver/report", 1), ("report", 0), ("old/a", 0)]
-    {
+    for (result, status) in [
+        ("solver", 1),
+        ("report-1", 1),
+        ("solver/report", 1),
+        ("solver/a", 1),
+        ("report", 0),
+        ("a", 0),
+    ] {
         let (sandbox, output) = (Sandbox::new(), format!("--output=json=logs/{result}.json"));
         let first =
             sandbox.write("logs/a.log", log("2026.4/leaks.log")).json(&["logs", &output], "");
