@@ -27,5 +27,7 @@ pub mod render;
 #[cfg(target_os = "linux")]
 pub mod run;
 pub mod scratch;
+#[cfg(target_os = "linux")]
+pub mod signals;
 pub mod stored;
 pub mod syntax;

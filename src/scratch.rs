@@ -32,7 +32,8 @@ fn remove_on_signal(directory: &Path) -> io::Result<()> {
     let directories = || DIRECTORIES.lock().unwrap_or_else(PoisonError::into_inner);
     let mut known = directories();
     if known.is_empty() {
-        let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+        let wanted = crate::signals::to_handle(&[SIGINT, SIGTERM, SIGHUP]);
+        let mut signals = signal_hook::iterator::Signals::new(wanted)?;
         std::thread::spawn(move || {
             for signal in signals.forever() {
                 // The lock is kept, so that no new directory is used meanwhile.

@@ -19,6 +19,7 @@ use super::tree;
 use crate::error::Error;
 use crate::model::Ending;
 use crate::parse::{announces_dump, parse_assertion};
+use crate::signals;
 
 const POLL: Duration = Duration::from_millis(10);
 /// How long a program that was told to stop may take, before everything is killed.
@@ -41,7 +42,8 @@ impl Supervisor {
     pub fn new() -> Result<Self, Error> {
         // Orphans become our children, so that they can still be found and ended.
         let _ = set_child_subreaper(Some(getpid()));
-        let signals = SignalsInfo::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2]);
+        let wanted = signals::to_handle(&[SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2]);
+        let signals = SignalsInfo::new(wanted);
         Ok(Self {
             was_interrupted: Cell::new(false),
             signals: signals.map(RefCell::new).map_err(|error| {

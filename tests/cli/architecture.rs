@@ -10,9 +10,9 @@ use crate::support::repository;
 
 /// A stage imports only those before it.
 const STAGES: &[&str] = &[
-    "model", "recorder", "error", "files", "scratch", "syntax", "parse", "stored", "group",
-    "evidence", "input", "enrich", "diagnose", "fix", "policy", "pipeline", "render", "apply",
-    "doctor", "run", "cli",
+    "model", "recorder", "error", "files", "signals", "scratch", "syntax", "parse", "stored",
+    "group", "evidence", "input", "enrich", "diagnose", "fix", "policy", "pipeline", "render",
+    "apply", "doctor", "run", "cli",
 ];
 
 type Path = Vec<String>;
