@@ -27,6 +27,8 @@ use crate::recorder::protocol::JOURNAL_VARIABLE;
 use crate::recorder::ring::Ring;
 use crate::stored;
 
+const ASAN_VARIABLE: &str = "ASAN_OPTIONS";
+
 pub struct Runner<'a> {
     pub job: &'a Job<'a>,
     /// Nothing if no pass needs one.
@@ -218,6 +220,9 @@ impl Runner<'_> {
     pub fn prepare(&self, command: &mut Command, journal: Option<&Path>) -> Result<(), Error> {
         let python = self.directory.scratch("python");
         command.envs(python::unpack(&python).map_err(|error| Error::write(&python, error))?);
+        // AddressSanitizer refuses to start behind a preloaded library. A later value wins.
+        let users = env::var(ASAN_VARIABLE).unwrap_or_default();
+        command.env(ASAN_VARIABLE, format!("verify_asan_link_order=0:{users}").trim_suffix(':'));
         command.envs(journal.map(|path| (JOURNAL_VARIABLE, path)));
         if self.job.output_to_stderr {
             command.stdout(io::stderr());

@@ -124,6 +124,17 @@ fn input_output_and_status_pass_through() {
 }
 
 #[test]
+fn address_sanitizer_may_come_after_the_recorder() {
+    let sandbox = Sandbox::new();
+    let mut print = command(&sandbox, &["run", "--format=json", "printenv", "ASAN_OPTIONS"]);
+    assert_eq!(finish(&mut print, "").stderr, "verify_asan_link_order=0\n");
+    assert_eq!(
+        finish(print.env("ASAN_OPTIONS", "protect_shadow_gap=0"), "").stderr,
+        "verify_asan_link_order=0:protect_shadow_gap=0\n"
+    );
+}
+
+#[test]
 fn options_follow_the_version_and_the_user() {
     let sandbox = Sandbox::new();
     assert_eq!(run(&sandbox, &["--tool=all", "-X", "--print-limit 5", "true"]).json()["runs"], 4);
@@ -276,6 +287,15 @@ fn a_signal_reaches_the_program_and_the_run_is_inconclusive() {
     assert_eq!((child.wait().unwrap().code(), sandbox.path("got-it").exists()), (Some(3), true));
     let left = std::fs::read_dir(sandbox.path("")).unwrap().flatten();
     assert_eq!(left.filter(|entry| entry.path().is_dir()).count(), 0, "temporary directories");
+}
+
+#[test]
+fn under_nohup_a_hang_up_ends_nothing() {
+    let sandbox = Sandbox::new();
+    let mut nohup = Command::new("nohup");
+    nohup.current_dir(sandbox.path("")).arg(env!("CARGO_BIN_EXE_sanalyze"));
+    nohup.args(["run", "--tool=none", "sh", "-c", "kill -HUP $PPID $$"]);
+    assert_eq!(nohup.output().unwrap().status.code(), Some(0));
 }
 
 #[test]
