@@ -104,7 +104,7 @@ fn a_compilation_database() {
         .write("plain.cu", "#include <cuda/atomic>")
         .write("gated.cu", "#include \"gate.h\"\n#include <cuda/atomic>")
         .write("late.cu", "#include <cuda/atomic>\n#include \"gate.h\"")
-        .write("includes.rsp", "-isystem cccl");
+        .write("includes.rsp", "-I cccl");
     for (command, verdict) in [
         ("cuda/bin/nvcc plain.cu", "findings"),
         ("cuda/bin/nvcc gated.cu", "clean"),
@@ -113,6 +113,9 @@ fn a_compilation_database() {
         ("ccache cuda/bin/nvcc -D_LIBCUDACXX_ATOMIC_UNSAFE_AUTOMATIC_STORAGE= plain.cu", "clean"),
         ("cuda/bin/nvcc -D_CCCL_ATOMIC_UNSAFE_AUTOMATIC_STORAGE plain.cu", "findings"),
         ("cuda/bin/nvcc --options-file includes.rsp plain.cu", "clean"),
+        ("cuda/bin/nvcc -isystem cccl plain.cu", "findings"),
+        ("cuda/bin/nvcc -isystem cccl -isystem cuda/include plain.cu", "clean"),
+        ("cuda/bin/nvcc -Icccl -isystem cccl plain.cu", "findings"),
         ("cuda/bin/nvcc -Icccl -DNDEBUG plain.cu", "findings"),
         ("cuda/bin/nvcc --options-file missing.rsp plain.cu", "inconclusive"),
         ("elsewhere/nvcc plain.cu", "inconclusive"),
@@ -191,6 +194,22 @@ fn examine(sandbox: &Sandbox, commands: &[&str], environment: &[(&str, &str)]) -
     sandbox.write("compile_commands.json", Value::from_iter(commands.iter().map(unit)).to_string());
     let mut command = sandbox.command(&["doctor", "--compile-commands=.", "--format=json"]);
     finish(command.envs(environment.iter().copied()), "").json()
+}
+
+#[cfg(unix)]
+#[test]
+fn units_behind_kokkos_wrapper_are_examined() {
+    let sandbox = toolkit_12_8();
+    let folder = sandbox.path("cuda/bin").display().to_string();
+    for (default, command, verdict) in [
+        ("", "kokkos/bin/nvcc_wrapper", "clean"),
+        ("", "kokkos/bin/nvcc_wrapper -ccbin clang++", "findings"),
+        ("clang++", "kokkos/bin/nvcc_wrapper", "findings"),
+    ] {
+        let environment = [("PATH", &*folder), ("NVCC_WRAPPER_DEFAULT_COMPILER", default)];
+        let result = examine(&sandbox, &["cuda/bin/nvcc", command], &environment);
+        assert_eq!(result["verdict"], verdict, "{default} {command}");
+    }
 }
 
 #[test]

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use super::flags::{Flags, split};
+use super::flags::{Flags, program_in, split};
+use super::installed::Includes;
 use super::{cmake, installed, preprocessor};
 use crate::error::Error;
 use crate::files;
@@ -13,6 +14,8 @@ use crate::model::{Toolchain, Version, base_name};
 
 /// A launcher such as ccache may come before the compiler.
 const WORDS_UP_TO_THE_COMPILER: usize = 4;
+/// A script that passes its options on to the nvcc in `PATH`.
+const KOKKOS_WRAPPER: &str = "nvcc_wrapper";
 
 pub struct Unit {
     pub file: PathBuf,
@@ -33,7 +36,7 @@ struct Database {
     given_nvcc: Option<Version>,
     has_clang_units: bool,
     /// By nvcc and search path.
-    versions: HashMap<(PathBuf, Vec<PathBuf>), Toolchain>,
+    versions: HashMap<(PathBuf, Includes), Toolchain>,
     /// By directory.
     configurations: HashMap<PathBuf, Option<cmake::Configuration>>,
 }
@@ -65,7 +68,9 @@ impl Database {
     fn unit(&mut self, entry: &Entry) -> Option<Unit> {
         let arguments = entry.arguments();
         let compiler = position(&arguments, is_nvcc)?;
+        let is_wrapper = base_name(&arguments[compiler]) == KOKKOS_WRAPPER;
         let nvcc = match arguments[compiler].as_str() {
+            _ if is_wrapper => installed::find_program("nvcc").unwrap_or("nvcc".into()),
             name if is_nvcc(name) => installed::find_program("nvcc").unwrap_or(name.into()),
             path => entry.directory.join(path),
         };
@@ -73,16 +78,21 @@ impl Database {
             .configurations
             .entry(entry.directory.clone())
             .or_insert_with_key(|directory| cmake::configuration(directory));
-        // Where CMake puts it, so that the unit's own options still win.
-        let ccbin = configuration.iter().flat_map(|it| &it.host_compiler);
+        let ccbin = if is_wrapper {
+            Some(program_in("NVCC_WRAPPER_DEFAULT_COMPILER").unwrap_or("g++".into()))
+        } else {
+            configuration.as_ref().and_then(|it| it.host_compiler.clone())
+        };
+        // It comes first, so that the unit's own options still win.
         let options: Vec<_> = ccbin
+            .iter()
             .map(|path| format!("-ccbin={}", path.display()))
             .chain(arguments.into_iter().skip(compiler + 1))
             .collect();
         let mut flags = Flags::of_nvcc(&options, &entry.directory);
         let versions = self
             .versions
-            .entry((nvcc.clone(), flags.search_path()))
+            .entry((nvcc.clone(), flags.includes.clone()))
             .or_insert_with_key(|(nvcc, includes)| installed::read_versions(nvcc, includes));
         let file = entry.directory.join(&entry.file);
         preprocessor::read_macros(&file, self.given_nvcc.or(versions.nvcc), &mut flags);
@@ -96,7 +106,7 @@ impl Database {
 }
 
 fn is_nvcc(name: &str) -> bool {
-    matches!(name, "nvcc" | "nvcc.exe")
+    matches!(name, "nvcc" | "nvcc.exe" | KOKKOS_WRAPPER)
 }
 
 fn position(arguments: &[String], is_compiler: fn(&str) -> bool) -> Option<usize> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use foldhash::HashSet;
 
 use super::condition::Macros;
-use super::installed::{self, read_small};
+use super::installed::{self, Includes, read_small};
 use crate::model::{GateMacro, Tagged, Toolchain};
 
 const NESTED_OPTION_FILES: usize = 16;
@@ -15,8 +15,7 @@ const JOINED: [&str; 5] = ["-I", "-D", "-U", "-isystem", "@"];
 
 #[derive(Default)]
 pub struct Flags {
-    pub includes: Vec<PathBuf>,
-    system_includes: Vec<PathBuf>,
+    pub includes: Includes,
     pub forced_includes: Vec<PathBuf>,
     pub macros: Macros,
     /// Those that an `#if` of unknown outcome may have changed.
@@ -37,10 +36,6 @@ impl Flags {
         flags.read(arguments, directory);
         flags.read(&added_by("NVCC_APPEND_FLAGS"), directory);
         flags
-    }
-
-    pub fn search_path(&self) -> Vec<PathBuf> {
-        [&self.includes[..], &self.system_includes].concat()
     }
 
     /// `versions` are those of the headers on the search path.
@@ -75,9 +70,9 @@ impl Flags {
             let paths =
                 |list: &str| list.split(',').map(|path| directory.join(path)).collect::<Vec<_>>();
             if let Some(list) = value(&["--include-path", "-I"]) {
-                self.includes.extend(paths(list));
+                self.includes.plain.extend(paths(list));
             } else if let Some(list) = value(&["--system-include", "-isystem"]) {
-                self.system_includes.extend(paths(list));
+                self.includes.system.extend(paths(list));
             } else if let Some(list) = value(&["--pre-include", "-include"]) {
                 self.forced_includes.extend(paths(list));
             } else if let Some(list) = value(&["--define-macro", "-D"]) {

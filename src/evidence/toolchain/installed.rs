@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use crate::files::read_text;
 use crate::model::{HostCompiler, Toolchain, Version};
 
 /// The directories where a toolkit's programs may be, in order of preference.
@@ -22,15 +23,33 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
     which::which_in_global(name, env::join_paths(program_directories()).ok()).ok()?.next()
 }
 
-/// `includes` come before the toolkit's own headers, as they do for the compiler.
-pub fn read_versions(nvcc: &Path, includes: &[PathBuf]) -> Toolchain {
+/// The folders that a command names for headers.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Includes {
+    pub plain: Vec<PathBuf>,
+    pub system: Vec<PathBuf>,
+}
+
+impl Includes {
+    /// nvcc adds its own folder with `-I`, which outranks any `-isystem` unless one names it too.
+    /// The folder `cccl` of CUDA 13 comes last.
+    fn in_search_order(&self, own: &[PathBuf]) -> Vec<PathBuf> {
+        let system: Vec<_> = self.system.iter().flat_map(fs::canonicalize).collect();
+        let is_system = |folder: &Path| folder.canonicalize().is_ok_and(|it| system.contains(&it));
+        let plain = self.plain.iter().chain(own.first()).filter(|folder| !is_system(folder));
+        let last = own.iter().flat_map(|folder| [folder.clone(), folder.join("cccl")]);
+        plain.chain(&self.system).cloned().chain(last).collect()
+    }
+}
+
+pub fn read_versions(nvcc: &Path, includes: &Includes) -> Toolchain {
     let own = toolkit_includes(nvcc);
     let runtime = own.iter().find_map(|directory| {
         defined_number(&directory.join("cuda_runtime_api.h"), "CUDART_VERSION")
     });
     Toolchain {
         nvcc: runtime.map(|number| Version(number / 1000, number % 1000 / 10, 0)),
-        cccl: includes.iter().chain(&own).find_map(|directory| cccl_version(directory)),
+        cccl: includes.in_search_order(&own).iter().find_map(|directory| cccl_version(directory)),
         ..Toolchain::default()
     }
 }
@@ -46,10 +65,7 @@ fn toolkit_includes(nvcc: &Path) -> Vec<PathBuf> {
         .flatten()
         .flatten()
         .map(|target| target.path());
-    targets
-        .chain([root.clone()])
-        .flat_map(|base| [base.join("include"), base.join("include/cccl")])
-        .collect()
+    targets.chain([root.clone()]).map(|base| base.join("include")).collect()
 }
 
 /// Where CCCL states its version: from 2.5, in 2.3 and 2.4, and before.
@@ -79,7 +95,7 @@ fn defined_number(header: &Path, name: &str) -> Option<u32> {
 /// A compilation database may name anything, a pipe or a device too.
 pub fn read_small(path: &Path) -> Option<String> {
     fs::metadata(path).ok().filter(|file| file.is_file() && file.len() < 16 << 20)?;
-    crate::files::read_text(path).ok()
+    read_text(path).ok()
 }
 
 /// The name and first value in `#define NAME VALUE`.

@@ -21,7 +21,7 @@ pub fn local() -> Option<Toolchain> {
         .or_else(|| installed::find_program("nvcc"))?;
     let mut flags = Flags::of_nvcc(&[], Path::new("."));
     flags.host_compiler = flags.host_compiler.or_else(|| flags::program_in("CUDAHOSTCXX"));
-    let toolchain = flags.toolchain(&nvcc, &installed::read_versions(&nvcc, &flags.search_path()));
+    let toolchain = flags.toolchain(&nvcc, &installed::read_versions(&nvcc, &flags.includes));
     // The build may add NDEBUG.
     Some(Toolchain { ndebug: toolchain.ndebug.filter(|&is_defined| is_defined), ..toolchain })
 }

@@ -17,6 +17,7 @@ const CCCL_HEADERS: [&str; 5] = ["cuda/", "cub/", "thrust/", "cuco/", "cooperati
 /// Adds the macros of `unit` to those of `flags`.
 pub fn read_macros(unit: &Path, nvcc: Option<Version>, flags: &mut Flags) {
     let Flags { includes, forced_includes, macros, doubted_macros, .. } = flags;
+    let includes = &includes.plain;
     let number = |of: fn(Version) -> u32| nvcc.map(|version| of(version).into());
     // The hazards are in device code, so this is the device's pass.
     let predefined = [
