@@ -161,7 +161,7 @@ fn run(args: &RunArgs) -> Result<u8, Error> {
         toolchain: settings.given.toolchain.clone().or_else(settings::found_toolchain),
         output_to_stderr: args.analysis.format != Format::Table,
     };
-    let supervisor = Supervisor::new()?;
+    let supervisor = Supervisor::new(job.tools.len() > 1 || fixer.is_some())?;
     let check = |job: &Job<'_>| {
         let batches = crate::run::run(job, &supervisor)?;
         outputs.end_programs_line();

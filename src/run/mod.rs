@@ -15,6 +15,7 @@ mod process;
 mod python;
 pub mod rank;
 mod sanitizer;
+mod standard_input;
 mod suites;
 mod symbolizer;
 mod transcript;

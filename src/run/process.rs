@@ -15,6 +15,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
+use super::standard_input::StandardInput;
 use super::tree;
 use crate::error::Error;
 use crate::model::Ending;
@@ -36,16 +37,18 @@ pub struct Finished {
 pub struct Supervisor {
     signals: RefCell<SignalsInfo<WithRawSiginfo>>,
     was_interrupted: Cell<bool>,
+    input: StandardInput,
 }
 
 impl Supervisor {
-    pub fn new() -> Result<Self, Error> {
+    pub fn new(starts_again: bool) -> Result<Self, Error> {
         // Orphans become our children, so that they can still be found and ended.
         let _ = set_child_subreaper(Some(getpid()));
         let wanted = signals::to_handle(&[SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2]);
         let signals = SignalsInfo::new(wanted);
         Ok(Self {
             was_interrupted: Cell::new(false),
+            input: StandardInput::new(starts_again).map_err(input_failed)?,
             signals: signals.map(RefCell::new).map_err(|error| {
                 Error::new(
                     format!("cannot handle signals: {error}"),
@@ -70,6 +73,9 @@ impl Supervisor {
                 "check that compute-sanitizer runs by itself",
             )
         };
+        let mut feed =
+            if is_shown { self.input.give_to(&mut command).map_err(input_failed)? } else { None };
+        let mut fed = Ok(());
         let mut child = command.stderr(Stdio::piped()).spawn().map_err(failed)?;
         let fault_lines = child.stderr.take().map(|pipe| relay(pipe, is_shown));
         let started = Instant::now();
@@ -102,12 +108,19 @@ impl Supervisor {
                 }
                 _ => {}
             }
+            if let Some(feed) = &mut feed
+                && fed.is_ok()
+            {
+                fed = feed.refill().inspect_err(|_| tree::kill_all());
+            }
             meanwhile();
             thread::sleep(POLL);
         };
         if stopping.is_some() {
             tree::kill_all();
         }
+        fed.and_then(|()| feed.map_or(Ok(()), |mut feed| feed.take_what_was_read()))
+            .map_err(input_failed)?;
         let by_itself = status
             .code()
             .map_or_else(|| Ending::Signalled(status.signal().unwrap_or_default()), Ending::Exited);
@@ -142,6 +155,13 @@ impl Supervisor {
         self.forward_signals();
         self.was_interrupted.get()
     }
+}
+
+fn input_failed(error: io::Error) -> Error {
+    Error::new(
+        format!("cannot keep standard input for the program's next start: {error}"),
+        "make room in the temporary directory, or redirect the input from a file",
+    )
 }
 
 /// Copies standard error through as it comes, and sends on each new line that tells of a fault.

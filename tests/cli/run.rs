@@ -124,6 +124,25 @@ fn input_output_and_status_pass_through() {
 }
 
 #[test]
+fn each_tool_gets_the_same_input_and_the_rest_is_left() {
+    let sandbox = Sandbox::new();
+    let input: String = (0..50_000).map(|line| format!("{line}\n")).collect();
+    let check = format!("{} run --tool=memcheck,racecheck sh -c", env!("CARGO_BIN_EXE_sanalyze"));
+    sandbox.write("input", &input);
+    for (program, bytes) in [("cat", input.len()), ("read line; echo $line", 2), (":", 0)] {
+        let job = format!("{{ {check} '({program}) >>seen'; cat >rest; }}");
+        for script in [format!("{job} <input"), format!("cat input | {job}")] {
+            let mut shell = Command::new("sh");
+            shell.current_dir(sandbox.write("seen", "").path("")).args(["-c", &script]);
+            shell.env("SANALYZE_SANITIZER", fixture("stand-ins/compute-sanitizer"));
+            assert!(shell.output().unwrap().status.success());
+            assert!(sandbox.read("seen") == input[..bytes].repeat(2), "{script}");
+            assert!(sandbox.read("rest") == input[bytes..], "{script}");
+        }
+    }
+}
+
+#[test]
 fn address_sanitizer_may_come_after_the_recorder() {
     let sandbox = Sandbox::new();
     let mut print = command(&sandbox, &["run", "--format=json", "printenv", "ASAN_OPTIONS"]);
