@@ -110,6 +110,17 @@ fn a_test_that_did_not_run_is_named() {
 }
 
 #[test]
+fn a_script_cannot_lose_a_failed_test() {
+    for (script, expected) in [
+        ("pytest | cat", json!([["test-failed", "A.Wrong"]])),
+        ("pytest; exit 5", json!([["program-failed", "status 5"]])),
+    ] {
+        let report = report(&["sh", "-c", script], &["A.Wrong", "A.Fine"]);
+        assert_eq!(problems(&report), expected, "{script}");
+    }
+}
+
+#[test]
 fn real_runs_name_their_tests() {
     let report = Sandbox::new().json(&[&fixture("runs/gtest")], "");
     assert_eq!(

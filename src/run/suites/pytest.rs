@@ -67,6 +67,8 @@ pub fn check(check: Check<'_>, can_resume: bool) -> Result<(Ending, SuiteOutcome
                 run.test == last || run.ended.is_some_and(|ended| ended.time < time)
             }) {
                 done.insert(run.test.clone());
+                // A script may give a test a second try.
+                outcome.failed.remove(&Text::new(&run.test));
                 outcome.failed.extend(run.failed.then(|| Text::new(&run.test)));
             }
         }
@@ -85,9 +87,9 @@ pub fn check(check: Check<'_>, can_resume: bool) -> Result<(Ending, SuiteOutcome
             can_resume && (was_cut_short || muted_from.is_some()) && done.len() > done_before;
         if remaining == 0 || !goes_on {
             // Such as an error in collecting, or a script's own status.
-            if !can_resume
-                || !(was_cut_short || [Ending::Exited(0), TESTS_FAILED].contains(&attempt.ending))
-            {
+            let has_other_failure = attempt.ending != Ending::Exited(0)
+                && !(can_resume && (was_cut_short || attempt.ending == TESTS_FAILED));
+            if has_other_failure {
                 outcome.failed.clear();
             }
             break first_failure.unwrap_or(attempt.ending);
@@ -97,7 +99,7 @@ pub fn check(check: Check<'_>, can_resume: bool) -> Result<(Ending, SuiteOutcome
             count(remaining as u64, "test")
         );
     };
-    // `--collect-only` is meant to run none.
+    // Options such as `--fixtures` are meant to run none.
     if !done.is_empty() {
         outcome.not_run = collected.difference(&done).map(Text::new).collect();
     }

@@ -20,7 +20,8 @@ STICKY = {700, 702, 710, 714, 715, 716, 717, 718, 719}
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: Any) -> None:
     # A session that a test starts is part of that test.
-    if "SANALYZE_TEST_EVENTS" in os.environ and "PYTEST_CURRENT_TEST" not in os.environ:
+    is_watched = "SANALYZE_TEST_EVENTS" in os.environ and "PYTEST_CURRENT_TEST" not in os.environ
+    if is_watched and not config.option.collectonly:
         config.pluginmanager.register(Watcher(config))
 
 
