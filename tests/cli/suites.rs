@@ -93,6 +93,15 @@ fn a_bug_that_needs_an_earlier_test_is_kept() {
 }
 
 #[test]
+fn a_test_that_fails_only_alone_fails_nothing() {
+    for runner in ["gtest", "ctest"] {
+        let report = report(&[runner], &["A.Prepares", "A.Tolerated", "A.UsesPrepared"]);
+        assert_eq!(each(&report, "/seen_in/tests"), json!([["A.Tolerated"]]), "{runner}");
+        assert_eq!(problems(&report), json!([]), "{runner}");
+    }
+}
+
+#[test]
 fn only_a_failure_that_no_finding_explains_is_shown() {
     for runner in ["gtest", "pytest"] {
         let shown = run(&Sandbox::new(), &[], &[runner], &["A.Overrun", "A.Wrong"]).stdout;

@@ -101,7 +101,7 @@ impl Search<'_, '_> {
             self.outcome.failed.extend(has_failed.then(|| Text::new(test)));
         } else if needs_names(attempt, digest) {
             let failed_before = self.outcome.failed.len();
-            let mut found = self.split(tests)?;
+            let mut found = self.split(tests, !has_failed && is_complete(digest))?;
             self.has_unnamed_failure |= has_failed && self.outcome.failed.len() == failed_before;
             // A bug may need an earlier test, or luck.
             if !own.is_subset(&found) {
@@ -114,7 +114,12 @@ impl Search<'_, '_> {
         Ok(own)
     }
 
-    fn split(&mut self, tests: &[String]) -> Result<HashSet<FindingId>, Error> {
+    /// Where `tests` have `passed_together`, a part that fails only lacks what the others set up.
+    fn split(
+        &mut self,
+        tests: &[String],
+        passed_together: bool,
+    ) -> Result<HashSet<FindingId>, Error> {
         let size = if self.framework.isolates() {
             1
         } else {
@@ -130,7 +135,8 @@ impl Search<'_, '_> {
             command.extend(self.framework.select(part).into_iter().map(OsString::from));
             let attempt = self.start(command)?;
             let digest = self.check.read(&attempt)?;
-            if attempt.was_stopped() || !is_without_cuda(&digest) {
+            let lacks_setup = passed_together && attempt.ending != Ending::Exited(0);
+            if attempt.was_stopped() || !(lacks_setup || is_without_cuda(&digest)) {
                 found.extend(self.settle(part, &attempt, &digest)?);
             }
         }
@@ -148,6 +154,12 @@ impl Search<'_, '_> {
         transcript::copy(attempt, origin, self.check.log)
             .map_err(|error| Error::read(&attempt.log, error))
     }
+}
+
+fn is_complete(digest: &Digest) -> bool {
+    digest.problems.is_empty()
+        && digest.counts.not_printed == 0
+        && !digest.groups.values().any(|group| group.observed.ended_context)
 }
 
 /// The sanitizer calls it an error when tests leave the GPU alone.
