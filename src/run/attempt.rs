@@ -19,6 +19,8 @@ pub struct Invocation {
 
 pub struct Attempt {
     pub ending: Ending,
+    /// Whether its runner never came to the end, as when a test calls `exit(0)`.
+    pub left_its_tests: bool,
     /// The log, without the recorder's traces.
     pub log: PathBuf,
     pub records: Vec<Record>,
@@ -42,6 +44,10 @@ pub struct Moment {
 }
 
 impl Attempt {
+    pub fn has_failed(&self) -> bool {
+        self.ending != Ending::Exited(0) || self.left_its_tests
+    }
+
     pub fn was_stopped(&self) -> bool {
         matches!(self.ending, Ending::TimedOut | Ending::Interrupted)
     }

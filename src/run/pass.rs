@@ -173,6 +173,7 @@ impl Runner<'_> {
         pass.has_untagged_fault |= log.has_untagged_fault;
         Ok(Attempt {
             ending: finished.ending,
+            left_its_tests: false,
             log: kept_log,
             records: log.records,
             assertions: finished.fault_lines,

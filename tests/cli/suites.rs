@@ -102,6 +102,13 @@ fn a_test_that_fails_only_alone_fails_nothing() {
 }
 
 #[test]
+fn tests_after_one_that_exits_with_zero_are_checked() {
+    let report = report(&["gtest"], &["A.Exits", "A.Tolerated"]);
+    assert_eq!(each(&report, "/seen_in/tests"), json!([["A.Tolerated"]]));
+    assert_eq!(problems(&report), json!([["test-failed", "A.Exits"]]));
+}
+
+#[test]
 fn only_a_failure_that_no_finding_explains_is_shown() {
     for runner in ["gtest", "pytest"] {
         let shown = run(&Sandbox::new(), &[], &[runner], &["A.Overrun", "A.Wrong"]).stdout;

@@ -20,6 +20,11 @@ pub trait Framework {
     /// The arguments that pick these tests.
     fn select(&self, tests: &[String]) -> Vec<String>;
 
+    /// Names a file that the runner makes at its start, and removes at its proper end.
+    fn marker_variable(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Whether a test has a process to itself anyway.
     fn isolates(&self) -> bool {
         false

@@ -50,4 +50,9 @@ impl Framework for GoogleTest {
     fn select(&self, tests: &[String]) -> Vec<String> {
         vec![format!("--gtest_filter={}", tests.join(":"))]
     }
+
+    /// Bazel sets it for itself.
+    fn marker_variable(&self) -> Option<&'static str> {
+        Some("TEST_PREMATURE_EXIT_FILE").filter(|variable| env::var_os(variable).is_none())
+    }
 }

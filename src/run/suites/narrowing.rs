@@ -5,6 +5,7 @@
 
 use std::ffi::OsString;
 use std::fs;
+use std::path::PathBuf;
 
 use foldhash::HashSet;
 use itertools::Itertools;
@@ -20,10 +21,10 @@ use crate::run::transcript::{self, Origin};
 const PARTS: usize = 8;
 /// Their names must fit into one argument.
 const LARGEST_PART: usize = 256;
+/// Takes what the repeated runs print.
+const OUTPUT: &str = "output";
 
 pub fn check(framework: &dyn Framework, check: Check<'_>) -> Result<(Ending, SuiteOutcome), Error> {
-    let whole =
-        (check.start)(&Invocation { command: check.command.to_vec(), ..Invocation::default() })?;
     let mut search = Search {
         framework,
         check,
@@ -31,6 +32,7 @@ pub fn check(framework: &dyn Framework, check: Check<'_>) -> Result<(Ending, Sui
         stopped: None,
         has_unnamed_failure: false,
     };
+    let whole = search.start(search.check.command.to_vec(), None)?;
     let digest = search.check.read(&whole)?;
     let tests = if needs_names(&whole, &digest) { search.list()? } else { Vec::new() };
     if tests.is_empty() {
@@ -44,6 +46,10 @@ pub fn check(framework: &dyn Framework, check: Check<'_>) -> Result<(Ending, Sui
     }
     if search.has_unnamed_failure {
         search.outcome.failed.clear();
+        // Its status does not show that something went wrong.
+        if whole.ending == Ending::Exited(0) && whole.left_its_tests {
+            search.outcome.not_run.extend(tests.iter().map(Text::new));
+        }
     }
     Ok((search.stopped.unwrap_or(whole.ending), search.outcome))
 }
@@ -55,7 +61,7 @@ fn needs_names(attempt: &Attempt, digest: &Digest) -> bool {
             || !observed.kind.is_about_a_call()
             || observed.stacks.direct_library().is_none()
     });
-    let has_failed = attempt.ending != Ending::Exited(0) && !is_without_cuda(digest);
+    let has_failed = attempt.has_failed() && !is_without_cuda(digest);
     (is_telling || has_failed) && !attempt.was_stopped()
 }
 
@@ -71,15 +77,19 @@ struct Search<'f, 'a> {
 
 impl Search<'_, '_> {
     fn list(&mut self) -> Result<Vec<String>, Error> {
-        self.start(self.framework.list())?;
-        let path = self.check.scratch.join("output");
+        let path = self.check.scratch.join(OUTPUT);
+        self.start(self.framework.list(), Some(path.clone()))?;
         let output = fs::read(&path).map_err(|error| Error::read(&path, error))?;
         Ok(self.framework.parse_list(&String::from_utf8_lossy(&output)))
     }
 
-    fn start(&mut self, command: Vec<OsString>) -> Result<Attempt, Error> {
-        let output = Some(self.check.scratch.join("output"));
-        let attempt = (self.check.start)(&Invocation { command, output, ..Invocation::default() })?;
+    fn start(&mut self, command: Vec<OsString>, output: Option<PathBuf>) -> Result<Attempt, Error> {
+        let marker = self.check.scratch.join("running");
+        let variables = Vec::from_iter(
+            self.framework.marker_variable().map(|variable| (variable, marker.clone().into())),
+        );
+        let mut attempt = (self.check.start)(&Invocation { command, variables, output })?;
+        attempt.left_its_tests = fs::remove_file(marker).is_ok();
         if attempt.was_stopped() {
             self.stopped = Some(attempt.ending);
         }
@@ -94,7 +104,7 @@ impl Search<'_, '_> {
         digest: &Digest,
     ) -> Result<HashSet<FindingId>, Error> {
         let own: HashSet<_> = digest.groups.keys().copied().collect();
-        let has_failed = attempt.ending != Ending::Exited(0);
+        let has_failed = attempt.has_failed();
         if attempt.was_stopped() {
             self.outcome.not_run.extend(tests.iter().map(Text::new));
         } else if let [test] = tests {
@@ -133,9 +143,9 @@ impl Search<'_, '_> {
             }
             let mut command = self.framework.unselected();
             command.extend(self.framework.select(part).into_iter().map(OsString::from));
-            let attempt = self.start(command)?;
+            let attempt = self.start(command, Some(self.check.scratch.join(OUTPUT)))?;
             let digest = self.check.read(&attempt)?;
-            let lacks_setup = passed_together && attempt.ending != Ending::Exited(0);
+            let lacks_setup = passed_together && attempt.has_failed();
             if attempt.was_stopped() || !(lacks_setup || is_without_cuda(&digest)) {
                 found.extend(self.settle(part, &attempt, &digest)?);
             }
