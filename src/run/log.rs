@@ -66,7 +66,7 @@ impl<W: Write + Seek> LogKeeper<W> {
                 self.copy_record(on_launch)?;
             }
         }
-        Ok(())
+        self.out.flush()
     }
 
     pub fn finish(&mut self, on_launch: OnLaunch<'_>) -> io::Result<()> {

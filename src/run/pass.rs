@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::env;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -92,6 +92,9 @@ impl Runner<'_> {
             log: &mut log,
         })?;
         log.flush().map_err(|error| Error::write(&self.directory.path().join(log_name), error))?;
+        for path in (1..=pass.attempts).map(|attempt| self.attempt_log(tool, attempt)) {
+            fs::remove_file(&path).map_err(|error| Error::write(&path, error))?;
+        }
         if !tests.is_empty() {
             self.directory.write(&stored::run::tests_name(tool), |out| {
                 stored::run::write_tests(&tests, out)
@@ -140,11 +143,13 @@ impl Runner<'_> {
 
     fn attempt(&self, invocation: &Invocation, pass: &mut Progress<'_>) -> Result<Attempt, Error> {
         pass.attempts += 1;
-        let [raw_log, kept_log] = ["raw", "kept"]
-            .map(|kind| self.directory.scratch(&format!("{}-{}.{kind}", pass.tool, pass.attempts)));
+        let raw_log = self.directory.scratch(&format!("{}-{}.raw", pass.tool, pass.attempts));
+        let kept_log = self.attempt_log(pass.tool, pass.attempts);
         let failed = |error| Error::write(&raw_log, error);
+        let not_kept = |error| Error::write(&kept_log, error);
         let raw = File::create(&raw_log).and_then(|_| File::open(&raw_log)).map_err(failed)?;
-        let mut log = LogKeeper::new(raw, BufWriter::new(File::create(&kept_log).map_err(failed)?));
+        let mut log =
+            LogKeeper::new(raw, BufWriter::new(File::create(&kept_log).map_err(not_kept)?));
         let mut fetch = |tag| pass.launches.as_mut()?.fetch(tag);
 
         let mut command = self.command(pass.tool, &raw_log, pass.journal)?;
@@ -166,10 +171,8 @@ impl Runner<'_> {
                 }
             },
         )?;
-        copied
-            .and_then(|()| log.finish(&mut fetch))
-            .and_then(|()| fs::remove_file(&raw_log))
-            .map_err(failed)?;
+        copied.and_then(|()| log.finish(&mut fetch)).map_err(not_kept)?;
+        fs::remove_file(&raw_log).map_err(failed)?;
         pass.has_untagged_fault |= log.has_untagged_fault;
         Ok(Attempt {
             ending: finished.ending,
@@ -178,6 +181,11 @@ impl Runner<'_> {
             records: log.records,
             assertions: finished.fault_lines,
         })
+    }
+
+    /// It lies in the saved run until the pass ends, so that a kill loses no report.
+    fn attempt_log(&self, tool: Tool, attempt: u32) -> PathBuf {
+        self.directory.path().join(format!("{tool}-{attempt}.log"))
     }
 
     /// Whether streamcheck has nothing to add to these passes.

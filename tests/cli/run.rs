@@ -309,6 +309,19 @@ fn a_signal_reaches_the_program_and_the_run_is_inconclusive() {
 }
 
 #[test]
+fn a_killed_run_has_saved_its_reports() {
+    let sandbox = Sandbox::new();
+    let script =
+        "program atomic; until grep -rq Invalid saved; do sleep 0.1; done; echo ready; read _";
+    let mut run = command(&sandbox, &["run", "--save=saved", "--timeout=60", "sh", "-c", script]);
+    let mut child = run.env("TMPDIR", sandbox.path("")).spawn().unwrap();
+    BufReader::new(child.stdout.take().unwrap()).lines().next();
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_eq!(each(&sandbox.json(&["saved"], ""), "cause"), ["system-atomic-unsupported"]);
+}
+
+#[test]
 fn under_nohup_a_hang_up_ends_nothing() {
     let sandbox = Sandbox::new();
     let mut nohup = Command::new("nohup");
