@@ -13,11 +13,20 @@ const LAUNCHERS: &[(&str, &str)] = &[
     ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
     ("PMIX_RANK", "SLURM_STEP_NUM_TASKS"),
     ("PMI_RANK", "PMI_SIZE"),
+    ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"),
+    ("FLUX_TASK_RANK", "FLUX_JOB_SIZE"),
+    ("PALS_RANKID", "PMI_SIZE"),
     // A batch script is task 0 too, and has no step.
     ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
 ];
-const JOB_VARIABLES: &[&str] =
-    &["TORCHELASTIC_RUN_ID", "PMIX_NAMESPACE", "SLURM_JOB_ID", "SLURM_STEP_ID"];
+const JOB_VARIABLES: &[&str] = &[
+    "TORCHELASTIC_RUN_ID",
+    "PMIX_NAMESPACE",
+    "FLUX_JOB_ID",
+    "PALS_APID",
+    "SLURM_JOB_ID",
+    "SLURM_STEP_ID",
+];
 
 pub fn rank() -> Option<Rank> {
     let number = |variable: &str| env::var(variable).ok()?.parse().ok();

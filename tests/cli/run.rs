@@ -264,6 +264,16 @@ fn each_rank_saves_its_own_run() {
 }
 
 #[test]
+fn each_launcher_names_the_rank() {
+    for variable in ["OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "FLUX_TASK_RANK", "PALS_RANKID"]
+    {
+        let sandbox = Sandbox::new();
+        finish(sandbox.command(&["--output=json=out.json"]).env(variable, "3"), NO_RACES);
+        assert!(sandbox.path("out.rank-3.json").exists(), "{variable}");
+    }
+}
+
+#[test]
 fn a_directory_that_a_later_job_was_refused_is_not_clean() {
     let sandbox = Sandbox::new();
     let job = || {
