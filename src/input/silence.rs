@@ -1,4 +1,4 @@
-//! Tells a file that is merely unrelated from the log of a job that was never checked.
+//! Tells a file that is merely unrelated from the log of a job that was never checked, or only in part.
 
 use std::io::{self, Read};
 
@@ -9,6 +9,7 @@ use super::part::{Form, Part};
 use crate::model::{ProblemKind, Text, base_name, clip};
 
 const SAMPLE_BYTES: usize = 4096;
+const QUOTED_CHARACTERS: usize = 200;
 
 /// What shells, schedulers, build tools and CI runners say when a job ends badly.
 const FAILURES: [&str; 20] = [
@@ -32,6 +33,17 @@ const FAILURES: [&str; 20] = [
     "[error]",
     "ERROR: Job failed",
     "...***",
+];
+/// Those that, after a finished run, mean that the next one is missing.
+const LOST_RUNS: [(&str, ProblemKind); 8] = [
+    ("sanitizer: command not found", ProblemKind::NotChecked),
+    ("sanitizer: not found", ProblemKind::NotChecked),
+    ("sanitizer: No such file", ProblemKind::NotChecked),
+    ("Job's log exceeded limit", ProblemKind::Unread),
+    ("Job failed: execution took longer than", ProblemKind::Interrupted),
+    ("##[error]The operation was canceled", ProblemKind::Interrupted),
+    ("has exceeded the maximum execution time", ProblemKind::Interrupted),
+    (" CANCELLED AT ", ProblemKind::Interrupted),
 ];
 const BUILD_LINES: [&str; 8] = [
     "Built target ",
@@ -70,6 +82,19 @@ impl<R> Sample<R> {
         Self { reader, head: Vec::new(), tail: Vec::new() }
     }
 
+    /// A job that is stopped between two runs leaves no unfinished one.
+    pub fn lost_runs(self, name: &Text) -> Option<Part> {
+        let text = if self.tail.len() < SAMPLE_BYTES { self.head } else { Vec::new() };
+        let text = [text, self.tail].concat();
+        let after_last_run = text.rsplit_str("=========").next()?;
+        after_last_run.lines().find_map(|line| {
+            let is_killed = line.contains_str(" Killed ") && line.contains_str("compute-sanitizer");
+            let found = LOST_RUNS.iter().find(|(words, _)| line.contains_str(words));
+            let kind = found.map(|it| it.1).or(is_killed.then_some(ProblemKind::Interrupted))?;
+            Some(Part::problem(name, kind, Some(quote(line))))
+        })
+    }
+
     /// What a text with no sanitizer output amounts to.
     pub fn judge(self, name: &Text) -> Part {
         let text = [self.head, self.tail].concat();
@@ -96,11 +121,15 @@ fn problem(text: &[u8], name: &str) -> Option<(ProblemKind, Option<Text>)> {
         Role::Json if matches!(text.last(), Some(b'}' | b']')) => None,
         Role::Json => because(ProblemKind::Damaged, "it is not whole JSON"),
         _ if let Some(line) = text.lines().find(is_failure) => {
-            because(ProblemKind::NoOutput, &clip(&Text::new(line.trim_ascii()), 200))
+            Some((ProblemKind::NoOutput, Some(quote(line))))
         }
         Role::Log if !is_build() && !is_side_log(text, name) => Some((ProblemKind::NoOutput, None)),
         Role::Log | Role::Container | Role::Unknown => None,
     }
+}
+
+fn quote(line: &[u8]) -> Text {
+    clip(&Text::new(line.trim_ascii()), QUOTED_CHARACTERS).into()
 }
 
 /// Jobs often begin with `nvidia-smi` too, so a side log holds nothing else, and has no job's name.

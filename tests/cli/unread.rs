@@ -402,3 +402,25 @@ fn results_of_one_runs_text_and_xml_count_once() {
     }
     assert_eq!(sandbox.json(&["a.log.json", "b.xml.json"], "")["findings"][0]["reports"], 2);
 }
+
+#[test]
+fn a_job_that_was_stopped_between_runs_is_not_clean() {
+    let output = "step 1\n".repeat(2000);
+    for line in [
+        "job.sh: line 4: compute-sanitizer: command not found",
+        "job.sh: line 4: 81 Killed                  compute-sanitizer ./b",
+        "Job's log exceeded limit of 4194304 bytes.",
+        "ERROR: Job failed: execution took longer than 1h0m0s seconds",
+        "2027-01-04T10:00:00.0000000Z ##[error]The operation was canceled.",
+        "slurmstepd: error: *** JOB 7 ON gpu1 CANCELLED AT 2027-01-04T10:00:00 DUE TO TIME LIMIT ***",
+    ] {
+        for (text, verdict) in [
+            (format!("{CLEAN}{line}\n"), "inconclusive"),
+            (format!("{CLEAN}{output}{line}\nCleaning up\n"), "inconclusive"),
+            (format!("{line}\n{CLEAN}{output}"), "clean"),
+            (format!("{line}\n{output}{CLEAN}{output}"), "clean"),
+        ] {
+            assert_eq!(analyze(text)["verdict"], verdict, "{line}");
+        }
+    }
+}

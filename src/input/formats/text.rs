@@ -37,6 +37,10 @@ fn open<'a>(bytes: Bytes<'a>, item: &Item, echo: Option<Echo<'_>>) -> Result<Ope
             || parts.iter().any(|part| part.form == Form::Crash)
             || problems.any(|problem| problem.kind == ProblemKind::Unread));
     Ok(if marks == Marks::Plain || hides_a_log || item.was_named {
+        let has_runs = parts.iter().any(|part| !part.fingerprints.is_empty());
+        if has_runs && parts.iter().all(|part| part.batch.digest.problems.is_empty()) {
+            parts.extend(text.lost_runs(&item.name));
+        }
         Opened::Parts(parts)
     } else {
         Opened::Silent(Box::new(text.judge(&item.name)))
