@@ -18,9 +18,11 @@ pub fn is_kept(part: &mut Part, directory: &Path, is_output: impl Fn() -> bool) 
     let digest = &mut part.batch.digest;
     let with_problems = digest.problems.iter().map(|problem| &problem.input);
     let logs: HashSet<_> = digest.inputs_with_groups().chain(with_problems).collect();
-    if logs.is_empty()
-        || !logs.iter().all(|log| is_in(directory, log) && Path::new(&***log).is_file())
-    {
+    // A clean result names no log, and holds nothing that could be lost.
+    if logs.is_empty() {
+        return !(digest.counts.not_printed == 0 && name::is_generic(&part.input) && is_output());
+    }
+    if !logs.iter().all(|log| is_in(directory, log) && Path::new(&***log).is_file()) {
         return true;
     }
     let title = name::title(&part.input);

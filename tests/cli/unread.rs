@@ -424,3 +424,20 @@ fn a_job_that_was_stopped_between_runs_is_not_clean() {
         }
     }
 }
+
+#[test]
+fn a_tar_that_is_cut_between_members_is_not_clean() {
+    let mut archive = tar::Builder::new(Vec::new());
+    archive.append_path_with_name(fixture("logs/2026.4/clean.log"), "a.log").unwrap();
+    assert_eq!(analyze(archive.get_ref())["problems"][0]["kind"], "damaged");
+    assert_eq!(analyze(archive.into_inner().unwrap())["verdict"], "clean");
+}
+
+#[test]
+fn a_clean_result_among_its_logs_is_replaced_but_a_shard_is_not() {
+    for (name, statuses) in [("report", [0, 0]), ("gpu1", [0, 2])] {
+        let (sandbox, output) = (Sandbox::new(), format!("--output=json=logs/{name}.json"));
+        let run = || sandbox.write("logs/a.log", CLEAN).run(&["logs", &output], "").status;
+        assert_eq!([run(), run()], statuses, "{name}");
+    }
+}

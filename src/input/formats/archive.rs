@@ -20,6 +20,7 @@ use crate::scratch;
 type Unpack = fn(&mut dyn Read, &mut Unpacked<'_>) -> io::Result<()>;
 
 const LINK_BYTES: u64 = 4096;
+const TAR_BLOCK_BYTES: u64 = 512;
 
 pub const ZIP: Format = Format {
     recognises: |start, _| start.starts_with(b"PK\x03\x04"),
@@ -93,8 +94,11 @@ fn untar(bytes: &mut dyn Read, unpacked: &mut Unpacked<'_>) -> io::Result<()> {
     let mut archive = tar::Archive::new(bytes.take(limits::ARCHIVE_BYTES));
     // Archives may have been joined. Reading to the very end also checks a compressed stream.
     archive.set_ignore_zeros(true);
+    let mut end_of_members = 0;
     for entry in archive.entries()? {
         let entry = entry?;
+        end_of_members = entry.raw_file_position()
+            + entry.header().entry_size()?.next_multiple_of(TAR_BLOCK_BYTES);
         let inner = entry.path()?.into_owned();
         let target = entry.link_name()?.unwrap_or_default().into_owned();
         match entry.header().entry_type() {
@@ -106,10 +110,11 @@ fn untar(bytes: &mut dyn Read, unpacked: &mut Unpacked<'_>) -> io::Result<()> {
             _ => {}
         }
     }
-    if archive.into_inner().limit() == 0 {
-        return Err(io::Error::other("it is larger than an archive may be"));
+    match limits::ARCHIVE_BYTES - archive.into_inner().limit() {
+        limits::ARCHIVE_BYTES => Err(io::Error::other("it is larger than an archive may be")),
+        length if length == end_of_members => Err(io::Error::other("it has no end marker")),
+        _ => Ok(()),
     }
-    Ok(())
 }
 
 /// The title in `3_title.txt`.
