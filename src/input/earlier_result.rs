@@ -15,7 +15,7 @@ pub fn is_kept(part: &mut Part, directory: &Path, is_output: impl Fn() -> bool) 
     if part.form != Form::StoredAnalysis {
         return true;
     }
-    let digest = &mut part.batch.digest;
+    let digest = &part.batch.digest;
     let with_problems = digest.problems.iter().map(|problem| &problem.input);
     let logs: HashSet<_> = digest.inputs_with_groups().chain(with_problems).collect();
     // A clean result names no log, and holds nothing that could be lost.
@@ -33,12 +33,16 @@ pub fn is_kept(part: &mut Part, directory: &Path, is_output: impl Fn() -> bool) 
     if is_above_them && (has_their_name || name::is_generic(&part.input)) || is_output() {
         return false;
     }
+    note_that_it_counts(part);
+    true
+}
+
+pub fn note_that_it_counts(part: &mut Part) {
     let note = format!(
-        "{} is an earlier result of these logs, and is counted too. Delete it if it is out of date.",
+        "{} is an earlier result of these inputs, and is counted too. Delete it if it is out of date.",
         part.input
     );
-    digest.notes.insert(note.into());
-    true
+    part.batch.digest.notes.insert(note.into());
 }
 
 /// `logs`, `./logs` and the full path are one folder.

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use super::item::Item;
 use super::part::{Form, Part};
 use super::tally::Tally;
-use super::{name, ranks};
+use super::{earlier_result, name, ranks};
 use crate::group::FatalFaults;
 use crate::model::{Batch, Digest, ProblemKind, Rank, Text, count};
 
@@ -163,6 +163,9 @@ impl Merger {
             } else if tally.restates(&self.tallies) {
                 restated.insert(index);
             } else {
+                if tally.may_be_stale_merge(&self.tallies) {
+                    earlier_result::note_that_it_counts(&mut results[index].1);
+                }
                 self.tallies.push(tally);
             }
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;
+use std::path::Path;
 
 use foldhash::quality::FixedState;
 use foldhash::{HashMap, HashSet};
@@ -65,6 +66,17 @@ impl Tally {
             && self.reports == other.reports
     }
 
+    /// Whether it is named as a merge, and has a finding from the same log as one of `others`.
+    pub fn may_be_stale_merge(&self, others: &[Self]) -> bool {
+        name::is_generic(&self.input)
+            && others.iter().any(|other| {
+                other.series != self.series
+                    && name::folder(&other.input) == name::folder(&self.input)
+                    && other.is_result
+                    && !other.origins.is_disjoint(&self.origins)
+            })
+    }
+
     /// As after `tee a.log | sanalyze`, where the result does not have the log's name.
     fn is_of_piped_copy(&self, log: &Self) -> bool {
         !log.is_result
@@ -85,7 +97,7 @@ impl Tally {
         }
         let is_shard = |other: &&Self| {
             other.series != self.series
-                && (other.input.starts_with(folder) || is_its_log(other))
+                && (Path::new(&*other.input).starts_with(folder) || is_its_log(other))
                 && other.origins.is_subset(&self.origins)
         };
         let shards: Vec<_> = others.iter().filter(is_shard).collect();

@@ -84,6 +84,14 @@ fn a_saved_run_gives_the_same_report_and_no_recorder_frames() {
 }
 
 #[test]
+fn a_result_inside_its_saved_run_counts_once() {
+    let sandbox = Sandbox::new();
+    let output = "--output=json=saved/report.json";
+    let report = run(&sandbox, &["--save=saved", output, "program", "atomic"]).json();
+    assert_eq!(report, sandbox.json(&["saved"], ""));
+}
+
+#[test]
 fn threads_and_forks_lose_no_record() {
     let sandbox = Sandbox::new();
     assert_eq!(run(&sandbox, &["--save", "saved", "program", "threads"]).status, 0);

@@ -441,3 +441,14 @@ fn a_clean_result_among_its_logs_is_replaced_but_a_shard_is_not() {
         assert_eq!([run(), run()], statuses, "{name}");
     }
 }
+
+#[test]
+fn a_merge_whose_shard_has_changed_is_pointed_out() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["--output=json=shards/1.json"], bug());
+    sandbox.run(&["--output=json=shards/2.json"], overrun("k", "k.cu", 9));
+    sandbox.run(&["shards", "--output=json=shards/merged.json"], "");
+    sandbox.run(&["--output=json=shards/2.json"], CLEAN);
+    let notes = sandbox.json(&["shards"], "")["notes"].to_string();
+    assert!(notes.contains("shards/merged.json is an earlier result"), "{notes}");
+}
