@@ -84,6 +84,9 @@ impl Sink for Collector {
             }
             Event::Stray(line) => drop(remember(&mut stream.run.strays, line)),
             Event::Information => stream.run.seen += 1,
+            Event::LeakSummary => {
+                (stream.run.tool, self.digest.coverage.leaks) = (Some(Tool::Memcheck), true);
+            }
             Event::Summary { errors, is_racecheck } => {
                 let possible: &[_] =
                     if is_racecheck { &[Tool::Racecheck] } else { &Tool::WITH_ERROR_SUMMARY };
@@ -345,8 +348,8 @@ impl Collector {
     /// A log does not name its tool, but most reports come from just one.
     fn note_tool(&mut self, id: usize, possible: &[Tool]) {
         match self.streams[id].run.tool {
-            Some(tool) => _ = self.digest.tools.insert(tool),
-            None => self.digest.tools.extend(possible),
+            Some(tool) => _ = self.digest.coverage.tools.insert(tool),
+            None => self.digest.coverage.tools.extend(possible),
         }
     }
 

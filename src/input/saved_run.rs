@@ -129,7 +129,7 @@ fn read_pass(
         add_dumps(directory, name, owners, &mut batch.digest);
     }
     let digest = &mut batch.digest;
-    digest.tools = [pass.tool.of_sanitizer()].into();
+    digest.coverage.tools = [pass.tool.of_sanitizer()].into();
     if let Some((kind, detail)) = pass.ending.problem() {
         // The ending explains what the log only shows the effects of.
         let was_stopped = matches!(kind, ProblemKind::TimedOut | ProblemKind::Interrupted);

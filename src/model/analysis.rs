@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::coverage::Coverage;
 use super::digest::Counts;
 use super::finding::Finding;
 use super::id::FindingId;
@@ -10,7 +11,6 @@ use super::problem::Problem;
 use super::rank::Rank;
 use super::tag::tagged;
 use super::text::Text;
-use super::tool::Tool;
 
 /// How the note starts for an ignore that matched nothing. Stored results have it too.
 pub const UNUSED_IGNORE: &str = "The ignore at";
@@ -23,8 +23,7 @@ pub struct Analysis {
     pub runs: u64,
     /// Of the runs that were part of a parallel job.
     pub ranks: Vec<Rank>,
-    /// Each that one of the runs may have been under.
-    pub tools: BTreeSet<Tool>,
+    pub coverage: Coverage,
     /// Why the result is incomplete. If there is any, the verdict is not `clean`.
     pub problems: BTreeSet<Problem>,
     /// The bug to fix first comes first.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
+use super::coverage::Coverage;
 use super::group::Group;
 use super::id::FindingId;
 use super::kind::Kind;
@@ -12,7 +13,6 @@ use super::problem::{Problem, ProblemKind};
 use super::rank::Rank;
 use super::report::Assertion;
 use super::text::Text;
-use super::tool::Tool;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Counts {
@@ -43,8 +43,7 @@ pub struct Digest {
     pub sources: BTreeSet<SourceHash>,
     /// Of the runs that were part of a parallel job.
     pub ranks: Vec<Rank>,
-    /// Each that one of the runs may have been under.
-    pub tools: BTreeSet<Tool>,
+    pub coverage: Coverage,
     example_bytes: usize,
 }
 
@@ -116,7 +115,7 @@ impl Digest {
         self.notes.extend(other.notes);
         self.sources.extend(other.sources);
         self.ranks.extend(other.ranks);
-        self.tools.extend(other.tools);
+        self.coverage.merge(other.coverage);
         if self.groups.is_empty() {
             (self.groups, self.example_bytes) = (other.groups, other.example_bytes);
             return;

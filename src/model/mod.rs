@@ -9,6 +9,7 @@ pub mod atomicity;
 mod attribute;
 mod batch;
 mod cause;
+mod coverage;
 mod device;
 mod digest;
 mod finding;
@@ -53,6 +54,7 @@ pub use self::api::{ApiFailure, Status};
 pub use self::attribute::Attribute;
 pub use self::batch::{Batch, CompilerWarning, Recording};
 pub use self::cause::Cause;
+pub use self::coverage::Coverage;
 pub use self::device::{Device, Machine, Peer};
 pub use self::digest::{Counts, Digest, SourceHash};
 pub use self::finding::{

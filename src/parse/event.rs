@@ -21,6 +21,8 @@ pub enum Event<'a> {
     Stray(Text),
     /// A record that the summary counts, but that describes no fault.
     Information,
+    /// Only memcheck prints it, and only with `--leak-check`.
+    LeakSummary,
     Summary {
         errors: u64,
         /// The other tools share their wording.

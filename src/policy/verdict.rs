@@ -29,11 +29,11 @@ impl Policy {
 
     /// `digest` is what the findings were made from, without its groups.
     pub fn judge(&self, mut findings: Vec<Finding>, digest: Digest) -> Analysis {
-        let Digest { counts, runs, ranks, tools, problems, notes, .. } = digest;
+        let Digest { counts, runs, ranks, coverage, problems, notes, .. } = digest;
         let mut problems = blame_faults(problems, &findings);
         let mut fixed = self.baseline.as_ref().map_or_default(|baseline| {
             let is_gone = baseline.mark_known(&mut findings);
-            baseline.fixed(&is_gone, &tools, runs)
+            baseline.fixed(&is_gone, &coverage, runs)
         });
         let unused_ignores = self.ignores.mark_ignored(&mut findings);
         let fails = |severity| self.fail_on.is_some_and(|least| severity >= least);
@@ -71,7 +71,17 @@ impl Policy {
             Verdict::Inconclusive
         };
         let notes = notes.into_iter().chain(unused_ignores).collect();
-        Analysis { verdict, reports: counts, runs, ranks, tools, problems, findings, fixed, notes }
+        Analysis {
+            verdict,
+            reports: counts,
+            runs,
+            ranks,
+            coverage,
+            problems,
+            findings,
+            fixed,
+            notes,
+        }
     }
 }
 

@@ -1,6 +1,5 @@
 //! The JSON result, which is also a baseline and a shard to merge.
 
-use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use schemars::generate::SchemaSettings;
@@ -31,6 +30,8 @@ struct Analysis<'a> {
     ranks: Vec<Rank>,
     /// Each tool that one of the runs may have been under. A clean log does not name its own.
     tools: Vec<Tag<Tool>>,
+    /// Whether one of the runs says that it looked for leaks.
+    checked_leaks: bool,
     /// Why the result is incomplete. If there is any, the verdict is not `clean`.
     problems: Vec<Problem>,
     /// The bug to fix first comes first.
@@ -54,7 +55,8 @@ pub fn write(analysis: &model::Analysis, out: &mut dyn Write) -> io::Result<()> 
         reports: Store::store(&analysis.reports),
         runs: analysis.runs,
         ranks: Store::store(&analysis.ranks),
-        tools: analysis.tools.iter().copied().map(Tag).collect(),
+        tools: analysis.coverage.tools.iter().copied().map(Tag).collect(),
+        checked_leaks: analysis.coverage.leaks,
         problems: analysis.problems.iter().map(Store::store).collect(),
         findings: &analysis.findings,
         fixed: Store::store(&analysis.fixed),
@@ -76,7 +78,7 @@ pub struct EarlierAnalysis {
     reports: model::Counts,
     runs: u64,
     ranks: Vec<model::Rank>,
-    tools: BTreeSet<Tool>,
+    coverage: model::Coverage,
     problems: Vec<EarlierProblem>,
     pub findings: Vec<EarlierFinding>,
     notes: Vec<Text>,
@@ -92,6 +94,8 @@ struct RawAnalysis {
     #[serde(default)]
     ranks: Vec<Rank>,
     tools: Option<Vec<Open<Tag<Tool>>>>,
+    #[serde(default)]
+    checked_leaks: bool,
     problems: Vec<EarlierProblem>,
     findings: Vec<EarlierFinding>,
     #[serde(default)]
@@ -121,7 +125,17 @@ impl From<RawAnalysis> for EarlierAnalysis {
             Some(tools) => tools.into_iter().filter_map(|tool| Some(tool.known()?.0)).collect(),
             None => Tool::CHECKS.into(),
         };
-        Self { verdict, reports, runs, ranks: raw.ranks.load(), tools, problems, findings, notes }
+        let coverage = model::Coverage { tools, leaks: raw.checked_leaks };
+        Self {
+            verdict,
+            reports,
+            runs,
+            ranks: raw.ranks.load(),
+            coverage,
+            problems,
+            findings,
+            notes,
+        }
     }
 }
 
@@ -222,7 +236,7 @@ impl EarlierAnalysis {
             Digest::with_problem(input, ProblemKind::LaterRelease, Some(detail))
         };
         (digest.counts, digest.runs) = (self.reports, self.runs);
-        (digest.ranks, digest.tools) = (self.ranks, self.tools);
+        (digest.ranks, digest.coverage) = (self.ranks, self.coverage);
         // Baselines and ignores are applied afresh, so what was said of them is left out.
         digest.notes.extend(self.notes.into_iter().filter(|note| !note.starts_with(UNUSED_IGNORE)));
         for EarlierProblem { input, kind, detail } in self.problems {

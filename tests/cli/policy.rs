@@ -289,7 +289,7 @@ fn an_address_that_only_the_source_gives_changes_no_status() {
 fn a_tool_fixes_only_what_it_looks_for() {
     let sandbox = Sandbox::new();
     sandbox.write("racecheck.log", NO_RACES);
-    sandbox.write("other.log", log("2026.4/clean.log"));
+    sandbox.write("other.log", "========= ERROR SUMMARY: 0 errors\n");
     sandbox.write("synccheck.log", log("2026.4/sync_divergent.log"));
     let memcheck = fixture("runs/clean");
     let inputs = ["racecheck.log", "other.log", &memcheck, "synccheck.log"];
@@ -310,6 +310,22 @@ fn a_tool_fixes_only_what_it_looks_for() {
             fixes("new.json")
         };
         assert_eq!((inputs.map(fixes), inputs.map(result_fixes)), (fixed, fixed), "{programs:?}");
+    }
+}
+
+#[test]
+fn only_a_leak_check_fixes_a_leak() {
+    let summary = "========= LEAK SUMMARY: 0 bytes leaked in 0 allocations\n";
+    let plain = "========= COMPUTE-SANITIZER\n========= ERROR SUMMARY: 0 errors\n";
+    let checked = plain.replace("SANITIZER\n", &format!("SANITIZER\n{summary}"));
+    for (new, fixes) in [(plain, false), (&checked, true)] {
+        for new in [new.to_owned(), analyze(new).to_string()] {
+            assert_eq!(
+                against(log("2026.4/leaks.log"), &new)["fixed"] != json!([]),
+                fixes,
+                "{new}"
+            );
+        }
     }
 }
 

@@ -156,7 +156,7 @@ impl Assembler {
                 }
                 Event::Summary { errors, is_racecheck }
             }
-            Statement::LeakSummary => return,
+            Statement::LeakSummary => Event::LeakSummary,
             Statement::NotPrinted(errors) => Event::NotPrinted(errors),
             Statement::Information => Event::Information,
             Statement::Notice(Notice { kind, counted }) => {

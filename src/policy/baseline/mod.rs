@@ -4,7 +4,6 @@ mod candidate;
 mod pairing;
 mod sameness;
 
-use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -13,7 +12,7 @@ use itertools::Itertools;
 use self::candidate::Candidate;
 use crate::error::Error;
 use crate::files;
-use crate::model::{Finding, Fixed, Group, Owners, Route, Standing, Tool};
+use crate::model::{Coverage, Finding, Fixed, Group, Owners, Route, Standing, Tool};
 use crate::stored::analysis::{EarlierAnalysis, EarlierFinding};
 
 pub struct Baseline {
@@ -79,22 +78,23 @@ impl Baseline {
         is_gone
     }
 
-    /// The findings that are gone, if the runs would have shown them. Each of the `runs` was under one
-    /// of `tools`.
-    pub fn fixed(&self, is_gone: &[bool], tools: &BTreeSet<Tool>, runs: u64) -> Vec<Fixed> {
+    /// The findings that are gone, if the runs would have shown them.
+    pub fn fixed(&self, is_gone: &[bool], coverage: &Coverage, runs: u64) -> Vec<Fixed> {
         let tool_for = |old: &EarlierFinding| {
             let observed = &old.group.observed;
             Tool::needed_for(&observed.kind).filter(|_| !observed.from_dump)
         };
-        let mut shown: BTreeSet<_> = self.findings.iter().filter_map(tool_for).collect();
-        shown.retain(|tool| tools.contains(tool));
+        let needed = self.findings.iter().filter_map(tool_for).unique();
+        let needed = needed.filter(|tool| coverage.tools.contains(tool)).count() as u64;
         // One clean log cannot be that of both memcheck and initcheck. XML counts no runs.
-        if (1..shown.len() as u64).contains(&runs) {
-            shown.clear();
-        }
-        let gone = self.findings.iter().zip(is_gone).filter(|&(old, &is_gone)| {
-            is_gone && old.is_understood && tool_for(old).is_none_or(|tool| shown.contains(&tool))
-        });
+        let has_enough_runs = runs == 0 || runs >= needed;
+        let was_looked_for = |old: &EarlierFinding| {
+            tool_for(old).is_none()
+                || has_enough_runs && coverage.includes(&old.group.observed.kind)
+        };
+        let gone = self.findings.iter().zip(is_gone);
+        let gone =
+            gone.filter(|&(old, &is_gone)| is_gone && old.is_understood && was_looked_for(old));
         gone.map(|(old, _)| Fixed {
             id: old.group.id,
             summary: old.summary.clone(),
