@@ -395,3 +395,27 @@ fn a_baseline_without_device_callers_accepts_its_own_log() {
     let report = Sandbox::new().json(&["--baseline", &baseline], first + &second);
     assert_eq!(each(&report, "status"), ["known"]);
 }
+
+/// [`overrun`] in `k.cu`, launched by this host frame.
+fn launched_by(frame: &str) -> String {
+    let stack = format!(
+        "=========     Saved host backtrace up to driver entry point at kernel launch time\n\
+         =========         Host Frame: {frame}\n========= \n"
+    );
+    overrun("k", "k.cu", 3).replace("========= \n", &stack)
+}
+
+#[test]
+fn generated_names_may_change() {
+    let hashed = |digit: &str| format!("/cache/{digit}/{}.cubin.cu", digit.repeat(40));
+    for (old, new) in [
+        (overrun("solve_42_gpu", "s.f90", 45), overrun("solve_44_gpu", "s.f90", 47)),
+        (overrun("scale", &hashed("a"), 3), overrun("scale", &hashed("b"), 3)),
+        (
+            launched_by("CATCH2_INTERNAL_TEST_0() in t.cu:9 [0x10] in tests"),
+            launched_by("CATCH2_INTERNAL_TEST_2() in t.cu:19 [0x10] in tests"),
+        ),
+    ] {
+        assert_eq!(each(&against(&old, &new), "status"), ["known"], "{new}");
+    }
+}

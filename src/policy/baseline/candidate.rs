@@ -5,9 +5,10 @@ use std::hash::BuildHasher;
 use itertools::Itertools;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::generated;
 use crate::model::{
-    Access, Address, FindingId, Frame, Kind, Observed, Operation, Place, Space, Span, Stacks, Text,
-    family,
+    Access, Address, Assertion, FindingId, Frame, Kind, Observed, Operation, Place, Space, Span,
+    Stacks, Text, family,
 };
 
 pub struct Candidate<'a> {
@@ -22,8 +23,8 @@ pub struct Candidate<'a> {
     pub shape: Option<(Operation, u64)>,
     /// A use after free is another bug than an overrun, but only some inputs tell them apart.
     pub is_stale: Option<bool>,
-    /// That of a failed assertion.
-    pub condition: Option<&'a Text>,
+    /// A hash of that of a failed assertion.
+    pub condition: Option<u64>,
     pub line: Option<u32>,
     /// A hash of how far apart the family's lines are, and of which one this is.
     pub layout: Option<u64>,
@@ -42,7 +43,12 @@ impl<'a> Candidate<'a> {
     ) -> Self {
         let (kind, frame) = (observed.reported_kind(), observed.stacks.location());
         let place = frame.map(|frame| {
-            format!("{} {}", frame.unqualified_name(), frame.file_name().unwrap_or_default())
+            let file = frame.file_name().filter(|_| !generated::has_hash_for_file(frame));
+            format!(
+                "{} {}",
+                generated::function(frame.unqualified_name()),
+                file.unwrap_or_default()
+            )
         });
         // A null pointer is another bug than an overrun, on whatever line.
         let is_null = matches!(*kind, Kind::Access(Access { space: Space::Global, .. }))
@@ -67,12 +73,21 @@ impl<'a> Candidate<'a> {
                 None
             },
             is_stale: observed.spans.iter().filter_map(Span::is_stale).all_equal_value().ok(),
-            condition: observed.assertion.as_ref().map(|assertion| &assertion.condition),
+            condition: observed.assertion.as_ref().map(|assertion| hash_condition(assertion)),
             line: frame.and_then(|frame: &Frame| frame.line),
             layout: None,
             site: Site::of(observed, source),
             source,
         }
+    }
+}
+
+/// Generated code numbers its variables.
+fn hash_condition(Assertion { condition, frame }: &Assertion) -> u64 {
+    if generated::has_hash_for_file(frame) {
+        xxh3_64(generated::without_digits(condition).as_bytes())
+    } else {
+        xxh3_64(condition.as_bytes())
     }
 }
 

@@ -1,6 +1,7 @@
 //! Tells which findings an earlier result already had.
 
 mod candidate;
+mod generated;
 mod pairing;
 mod sameness;
 

@@ -2,11 +2,12 @@
 
 use itertools::Itertools;
 
+use super::generated;
 use crate::model::{Frame, Operation, Route, Stacks, base_name};
 
 /// XML leaves out the scopes of device functions.
 pub fn function(old: &Frame, new: &Frame) -> bool {
-    let (old, new) = (old.name(), new.name());
+    let [old, new] = [old, new].map(|frame| generated::function(frame.name()));
     old.rsplit("::").zip(new.rsplit("::")).all(|(old, new)| old == new)
 }
 
@@ -30,7 +31,7 @@ fn same_folder(old: Option<&Frame>, new: Option<&Frame>, is_same_checkout: bool)
 }
 
 fn folder(frame: Option<&Frame>) -> Option<&str> {
-    above(frame?.file.as_deref()?)
+    above(frame.filter(|frame| !generated::has_hash_for_file(frame))?.file.as_deref()?)
 }
 
 fn above(path: &str) -> Option<&str> {
@@ -46,8 +47,9 @@ pub fn route(old: &Route, new: &Route) -> bool {
         let [old, new] = [old, new].map(|frames| frames.iter().dedup_by(|a, b| function(a, b)));
         old.zip(new).all(|(old, new)| function(old, new))
     };
-    let is_unqualified_alike =
-        |frames: (&Frame, &Frame)| frames.0.unqualified_name() == frames.1.unqualified_name();
+    let is_unqualified_alike = |(old, new): (&Frame, &Frame)| {
+        generated::function(old.unqualified_name()) == generated::function(new.unqualified_name())
+    };
     // Sanitizer 2023.1 names a cloned device function after its kernel.
     let is_renamed = old
         .location
