@@ -419,3 +419,20 @@ fn generated_names_may_change() {
         assert_eq!(each(&against(&old, &new), "status"), ["known"], "{new}");
     }
 }
+
+#[test]
+fn a_shifted_line_may_be_formatted_or_get_a_comment() {
+    for (file, old, new, status) in [
+        ("k.cu", "a[i] += 1;", "a[ i ]+=1; // FIXME", "known"),
+        ("k.py", "a[i // 2] = 1", "a[i//2] = 1  # FIXME", "known"),
+        ("k.py", "a[i // 2] = 1", "a[i // 4] = 1", "new"),
+    ] {
+        let sandbox = Sandbox::new();
+        let arguments = ["--source-root=.", "--output=json=old.json"];
+        sandbox.write(file, old).run(&arguments, overrun("k", file, 1));
+        sandbox.write(file, format!("\n\n{new}"));
+        let report =
+            sandbox.json(&["--source-root=.", "--baseline=old.json"], overrun("k", file, 3));
+        assert_eq!(each(&report, "status"), [status], "{new}");
+    }
+}

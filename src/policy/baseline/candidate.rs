@@ -29,7 +29,8 @@ pub struct Candidate<'a> {
     /// A hash of how far apart the family's lines are, and of which one this is.
     pub layout: Option<u64>,
     site: Site,
-    pub source: Option<&'a Text>,
+    /// A hash of the line's code.
+    pub source: Option<u64>,
     pub path: Option<&'a Text>,
     pub stacks: &'a Stacks,
 }
@@ -77,9 +78,16 @@ impl<'a> Candidate<'a> {
             line: frame.and_then(|frame: &Frame| frame.line),
             layout: None,
             site: Site::of(observed, source),
-            source,
+            source: source.map(|text| hash_code(text, frame)),
         }
     }
+}
+
+/// Neither a formatter nor a comment makes it another line.
+fn hash_code(line: &str, frame: Option<&Frame>) -> u64 {
+    let comment = if frame.and_then(Frame::extension) == Some("py") { "#" } else { "//" };
+    let code = line.split_once(comment).map_or(line, |(code, _)| code);
+    xxh3_64(code.replace(char::is_whitespace, "").as_bytes())
 }
 
 /// Generated code numbers its variables.
