@@ -436,3 +436,32 @@ fn a_shifted_line_may_be_formatted_or_get_a_comment() {
         assert_eq!(each(&report, "status"), [status], "{new}");
     }
 }
+
+#[test]
+fn a_file_at_the_top_of_another_checkout_is_known() {
+    let sandbox = Sandbox::new();
+    let check = |checkout: &str, option| {
+        let file = format!("{checkout}/k.cu");
+        let log =
+            overrun("k", &sandbox.write(&file, "a[i] = 1;").path(&file).display().to_string(), 1);
+        sandbox.json(&["--source-root", checkout, option], log)
+    };
+    check("main", "--output=json=old.json");
+    assert_eq!(each(&check("branch", "--baseline=old.json"), "status"), ["known"]);
+}
+
+#[test]
+fn the_main_of_another_program_is_another_caller() {
+    for (old, new, status) in [
+        ("main [0x10] in solver", "main [0x20] in /ci/solver", "known"),
+        ("main [0x10] in solver", "main [0x10] in mesher", "new"),
+        ("main in solver.cu:9 [0x10] in solver", "main in mesher.cu:9 [0x10] in mesher", "new"),
+        (
+            "main in solver.cu:9 [0x10] in solver",
+            "main in solver.cu:9 [0x10] in solver_sm90",
+            "known",
+        ),
+    ] {
+        assert_eq!(each(&against(launched_by(old), launched_by(new)), "status"), [status], "{new}");
+    }
+}

@@ -112,8 +112,9 @@ fn compare_routes(old: &Group, new: &mut Finding) {
     if !(old.observed.has_device_callers && new.observed.has_device_callers) {
         known.iter_mut().chain(&mut current).for_each(|route| route.device_callers.clear());
     }
+    let paired = [&old.observed, &new.observed].map(|it| it.stacks.location());
     let is_new = |route| {
-        let is_alike = |other: &&Route| sameness::route(other, route);
+        let is_alike = |other: &&Route| sameness::route(other, route, paired);
         let known = known.iter().filter(is_alike).collect_vec();
         known.is_empty()
             || sameness::is_added_call(

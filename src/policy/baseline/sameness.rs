@@ -38,14 +38,24 @@ fn above(path: &str) -> Option<&str> {
     Some(path.rsplit_once(['/', '\\'])?.0).filter(|folder| !matches!(*folder, "" | "."))
 }
 
-/// Lines may have moved, and either stack may be cut short.
-pub fn route(old: &Route, new: &Route) -> bool {
+/// Each program has a `main` of its own, unless one file is built into several.
+fn is_other_main(old: &Frame, new: &Frame) -> bool {
+    let programs = old.module_name().zip(new.module_name());
+    &*old.function == "main"
+        && programs.is_some_and(|(old, new)| old != new)
+        && (old.file.is_none() || old.file != new.file)
+}
+
+/// Lines may have moved, and either stack may be cut short. `paired` are the locations of the two
+/// findings, which are known to be in one file wherever its checkout is.
+pub fn route(old: &Route, new: &Route, paired: [Option<&Frame>; 2]) -> bool {
+    let is_same = |(old, new): (&Frame, &Frame)| function(old, new) && !is_other_main(old, new);
     let same = |old: &Option<Frame>, new: &Option<Frame>| {
-        old.as_ref().zip(new.as_ref()).is_none_or(|(old, new)| function(old, new))
+        old.as_ref().zip(new.as_ref()).is_none_or(is_same)
     };
     let same_callers = |old: &[Frame], new: &[Frame]| {
         let [old, new] = [old, new].map(|frames| frames.iter().dedup_by(|a, b| function(a, b)));
-        old.zip(new).all(|(old, new)| function(old, new))
+        old.zip(new).all(is_same)
     };
     let is_unqualified_alike = |(old, new): (&Frame, &Frame)| {
         generated::function(old.unqualified_name()) == generated::function(new.unqualified_name())
@@ -58,7 +68,8 @@ pub fn route(old: &Route, new: &Route) -> bool {
         .is_some_and(|frames| !is_unqualified_alike(frames));
     old.operation == new.operation
         && (is_renamed || same(&old.location, &new.location))
-        && (is_in_other_file(old.location.as_ref(), new.location.as_ref())
+        && ([old, new].map(|route| folder(route.location.as_ref())) == paired.map(folder)
+            || is_in_other_file(old.location.as_ref(), new.location.as_ref())
             || same_folder(old.location.as_ref(), new.location.as_ref(), false))
         && same(&old.kernel, &new.kernel)
         && (is_renamed || same_callers(&old.device_callers, &new.device_callers))
