@@ -46,15 +46,10 @@ pub fn steps(&Case { stacks, context, observed, .. }: &Case<'_>) -> Vec<Step> {
 }
 
 fn step(frame: &Frame, context: &Context<'_>) -> Step {
-    let function = operator(frame).unwrap_or_else(|| frame.instance());
+    let function = frame.operator().unwrap_or_else(|| frame.instance());
     let library =
         frame.library().filter(|_| !frame.is_users()).map(|library| Text::new(library.name));
     Step { place: Place { function: function.into(), ..context.place(frame) }, library }
-}
-
-/// PyTorch's dispatcher has a struct for each operator.
-fn operator(frame: &Frame) -> Option<String> {
-    Some(format!("aten::{}", frame.name().strip_circumfix("at::_ops::", "::call")?))
 }
 
 /// The operator, or else the function of a compiled library that the user's code called.
@@ -66,7 +61,7 @@ fn library_call<'a>(frames: &[&'a Frame]) -> Option<&'a Frame> {
         library.is_some() && !frame.function.is_empty() && frame.extension() != Some("py")
     };
     outermost_first()
-        .find(|frame| operator(frame).is_some())
+        .find(|frame| frame.operator().is_some())
         .or_else(|| outermost_first().find(is_entry))
 }
 

@@ -18,6 +18,14 @@ impl Address {
     /// Where `mmap` puts things. No address is higher.
     pub const MAPPINGS: Range<u64> = 1 << 44..1 << 48;
 
+    pub fn suits_no_buffer(self) -> bool {
+        self.0 < Self::FIRST_MAPPING || self.is_on_host()
+    }
+
+    pub fn is_on_host(self) -> bool {
+        self.is_on_host_heap() || self.is_on_host_stack()
+    }
+
     pub fn is_on_host_heap(self) -> bool {
         HEAPS.iter().any(|heap| heap.contains(&self.0))
     }

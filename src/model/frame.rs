@@ -48,6 +48,11 @@ impl Frame {
         self.name().rsplit("::").next().unwrap_or_default().to_owned()
     }
 
+    /// PyTorch's dispatcher has a struct for each operator.
+    pub fn operator(&self) -> Option<String> {
+        Some(format!("aten::{}", self.name().strip_circumfix("at::_ops::", "::call")?))
+    }
+
     pub fn parameters(&self) -> Option<Vec<&str>> {
         symbol::parameters(&self.function)
     }

@@ -85,7 +85,7 @@ pub use self::report::{Assertion, Level, Report};
 pub use self::route::Route;
 pub use self::run::{Ending, Manifest, Pass};
 pub use self::scalar::{Scalar, ScalarClass};
-pub use self::span::Span;
+pub use self::span::{Anchor, Span};
 pub use self::stacks::{Side, Stacks};
 pub use self::suite::SuiteOutcome;
 pub use self::symptom::Symptom;

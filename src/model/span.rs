@@ -42,6 +42,7 @@ pub struct Span {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Anchor {
     Null,
+    HostMemory,
     LiveBuffer,
     FreedBuffer,
 }
@@ -72,6 +73,10 @@ impl Span {
         let gap = self.touched().gap(Extent { base: address, size: self.width });
         match report.allocation {
             _ if self.launch_tag.is_some() && self.launch_tag != report.stacks.launch_tag() => {
+                return false;
+            }
+            // The same buffer can be the nearest to an overrun and to a null or host pointer.
+            _ if gap >= BLOCK && address.suits_no_buffer() != self.low.suits_no_buffer() => {
                 return false;
             }
             Some(_) if report.allocation == self.below || report.allocation == self.above => {}
@@ -120,6 +125,8 @@ impl Span {
             && freed.is_some_and(|freed| freed.extent.base == self.low)
         {
             Some(Anchor::FreedBuffer)
+        } else if self.low.is_on_host() && self.nearest().is_some() && self.buffer().is_none() {
+            Some(Anchor::HostMemory)
         } else {
             None
         }

@@ -465,3 +465,38 @@ fn the_main_of_another_program_is_another_caller() {
         assert_eq!(each(&against(launched_by(old), launched_by(new)), "status"), [status], "{new}");
     }
 }
+
+#[test]
+fn another_operator_on_another_line_is_new() {
+    let log = |operator, line| {
+        let frames = format!(
+            "at::_ops::{operator}::call() [0x10] in libtorch_cpu.so\n\
+             =========         Host Frame: step in train.py:{line}"
+        );
+        launched_by(&frames).replace("k+0x10 in k.cu:3", "at::native::elementwise_kernel()+0x10")
+    };
+    assert_eq!(each(&against(log("add", 6), log("add", 60)), "status"), ["known"]);
+    assert_eq!(each(&against(log("add", 6), log("mul", 60)), "status"), ["new"]);
+}
+
+#[test]
+fn a_null_or_host_pointer_at_a_known_overrun_is_new_in_any_order() {
+    let old = overrun("k", "k.cu", 3);
+    for (address, cause) in [("0x0", "null-pointer"), ("0x7ffc12345670", "host-pointer")] {
+        let other = old.replace("to 0x7f0000000028", &format!("to {address}"));
+        assert_eq!(each(&against(&old, &other), "status"), ["new"], "{cause}");
+        let in_one_run = |first: &str, second: &str| {
+            first.replace("========= ERROR SUMMARY: 1 error\n", "")
+                + &second
+                    .replace("========= COMPUTE-SANITIZER\n", "")
+                    .replace("1 error", "2 errors")
+        };
+        for (first, second) in [(&old, &other), (&other, &old)] {
+            for log in [format!("{first}{second}"), in_one_run(first, second)] {
+                let report = against(&old, log);
+                assert_eq!(each(&report, "cause"), [cause, "out-of-bounds"]);
+                assert_eq!(each(&report, "status"), ["new", "known"]);
+            }
+        }
+    }
+}

@@ -7,8 +7,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::generated;
 use crate::model::{
-    Access, Address, Assertion, FindingId, Frame, Kind, Observed, Operation, Place, Space, Span,
-    Stacks, Text, family,
+    Access, Address, Anchor, Assertion, FindingId, Frame, Kind, Observed, Operation, Place, Space,
+    Span, Stacks, Text, family,
 };
 
 pub struct Candidate<'a> {
@@ -23,6 +23,8 @@ pub struct Candidate<'a> {
     pub shape: Option<(Operation, u64)>,
     /// A use after free is another bug than an overrun, but only some inputs tell them apart.
     pub is_stale: Option<bool>,
+    /// And so is a host pointer.
+    pub is_on_host: Option<bool>,
     /// A hash of that of a failed assertion.
     pub condition: Option<u64>,
     pub line: Option<u32>,
@@ -59,6 +61,7 @@ impl<'a> Candidate<'a> {
         };
         let source = location.and_then(|place| place.source.as_ref());
         let with_kernel = frame.filter(|frame| frame.line.is_some()).zip(observed.stacks.kernel());
+        let anchors = observed.spans.iter().filter_map(Span::anchor);
         Self {
             index,
             in_kernel: with_kernel.map(|(frame, kernel)| {
@@ -74,6 +77,7 @@ impl<'a> Candidate<'a> {
                 None
             },
             is_stale: observed.spans.iter().filter_map(Span::is_stale).all_equal_value().ok(),
+            is_on_host: anchors.map(|it| it == Anchor::HostMemory).all_equal_value().ok(),
             condition: observed.assertion.as_ref().map(|assertion| hash_condition(assertion)),
             line: frame.and_then(|frame: &Frame| frame.line),
             layout: None,

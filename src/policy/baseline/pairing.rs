@@ -65,11 +65,13 @@ impl Pass {
         };
         is_same_file
             && agree(old.is_stale, new.is_stale)
+            && agree(old.is_on_host, new.is_on_host)
             && agree(old.condition, new.condition)
             && match self {
                 Self::KernelLine => true,
                 Self::Layout if old.line == new.line => false,
                 Self::Layout | Self::Order if !may_be_same_line(old, new) => false,
+                Self::Layout | Self::Order if !sameness::operator(old.stacks, new.stacks) => false,
                 _ => old
                     .stacks
                     .location()

@@ -17,6 +17,12 @@ pub fn file(old: &Stacks, new: &Stacks) -> bool {
     same_folder(old.location(), new.location(), launchers.is_some_and(|(old, new)| old == new))
 }
 
+/// Most of PyTorch's operators share a few kernels.
+pub fn operator(old: &Stacks, new: &Stacks) -> bool {
+    let outermost = |stacks: &Stacks| stacks.host.iter().rev().find_map(Frame::operator);
+    outermost(old).zip(outermost(new)).is_none_or(|(old, new)| old == new)
+}
+
 /// An id hashes the file's name, so under one id this means that a frame was moved into its source.
 pub fn is_in_other_file(old: Option<&Frame>, new: Option<&Frame>) -> bool {
     let names = old.and_then(Frame::file_name).zip(new.and_then(Frame::file_name));
