@@ -108,13 +108,13 @@ impl Supervisor {
                 }
                 _ => {}
             }
-            if let Some(feed) = &mut feed
-                && fed.is_ok()
-            {
-                fed = feed.refill().inspect_err(|_| tree::kill_all());
-            }
             meanwhile();
-            thread::sleep(POLL);
+            match &mut feed {
+                Some(feed) if fed.is_ok() => {
+                    fed = feed.supply_for(POLL).inspect_err(|_| tree::kill_all());
+                }
+                _ => thread::sleep(POLL),
+            }
         };
         if stopping.is_some() {
             tree::kill_all();

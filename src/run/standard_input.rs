@@ -5,12 +5,15 @@ use std::io::{self, PipeReader, PipeWriter, Read, Seek, SeekFrom, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, FileTypeExt};
 use std::process::Command;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread};
 use rustix::pipe::{SpliceFlags, tee};
 
 /// What a pipe holds.
 const CHUNK_BYTES: usize = 64 << 10;
+const SHORTEST_PAUSE: Duration = Duration::from_micros(20);
 
 pub enum StandardInput {
     /// A terminal, or a pipe that only one start reads.
@@ -48,7 +51,14 @@ impl StandardInput {
                 let (reader, writer) = io::pipe()?;
                 ioctl_fionbio(&writer, true)?;
                 command.stdin(reader.try_clone()?);
-                Ok(Some(Feed { pipe, taken, reader, writer: Some(writer), position: 0 }))
+                Ok(Some(Feed {
+                    pipe,
+                    taken,
+                    reader,
+                    writer: Some(writer),
+                    position: 0,
+                    pause: SHORTEST_PAUSE,
+                }))
             }
         }
     }
@@ -63,11 +73,26 @@ pub struct Feed<'a> {
     writer: Option<PipeWriter>,
     /// How much of the input the program has been offered.
     position: u64,
+    pause: Duration,
 }
 
 impl Feed<'_> {
-    /// Offers the next chunk, if the program has read the last. It never waits.
-    pub fn refill(&mut self) -> io::Result<()> {
+    /// Keeps the program supplied for `duration`. No event tells that a pipe has run empty, so this
+    /// looks often while the program reads, and ever less often while it does not.
+    pub fn supply_for(&mut self, duration: Duration) -> io::Result<()> {
+        let began = Instant::now();
+        while let Some(left) = duration.checked_sub(began.elapsed()) {
+            let before = self.position;
+            self.refill()?;
+            self.pause =
+                if self.position > before { SHORTEST_PAUSE } else { duration.min(self.pause * 2) };
+            thread::sleep(self.pause.min(left));
+        }
+        Ok(())
+    }
+
+    /// Offers the next chunk, if the program has read the last.
+    fn refill(&mut self) -> io::Result<()> {
         if ioctl_fionread(&self.reader)? > 0 {
             return Ok(());
         }
