@@ -102,6 +102,12 @@ fn a_test_that_fails_only_alone_fails_nothing() {
 }
 
 #[test]
+fn a_fault_that_shows_only_alone_is_kept() {
+    let report = report(&["gtest"], &["A.Prepares", "A.Tolerated", "A.FaultsAlone"]);
+    assert_eq!(each(&report, "/seen_in/tests"), json!([["A.Tolerated"], ["A.FaultsAlone"]]));
+}
+
+#[test]
 fn tests_after_one_that_exits_with_zero_are_checked() {
     let report = report(&["gtest"], &["A.Exits", "A.Tolerated"]);
     assert_eq!(each(&report, "/seen_in/tests"), json!([["A.Tolerated"]]));

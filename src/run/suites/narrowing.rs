@@ -111,7 +111,8 @@ impl Search<'_, '_> {
             self.outcome.failed.extend(has_failed.then(|| Text::new(test)));
         } else if needs_names(attempt, digest) {
             let failed_before = self.outcome.failed.len();
-            let mut found = self.split(tests, !has_failed && is_complete(digest))?;
+            let mut found =
+                self.split(tests, (!has_failed && is_complete(digest)).then_some(&own))?;
             self.has_unnamed_failure |= has_failed && self.outcome.failed.len() == failed_before;
             // A bug may need an earlier test, or luck.
             if !own.is_subset(&found) {
@@ -124,11 +125,12 @@ impl Search<'_, '_> {
         Ok(own)
     }
 
-    /// Where `tests` have `passed_together`, a part that fails only lacks what the others set up.
+    /// `passed_with` has the findings of `tests` if they passed together. A part that then fails, and
+    /// shows no other finding, only lacks what the other tests set up.
     fn split(
         &mut self,
         tests: &[String],
-        passed_together: bool,
+        passed_with: Option<&HashSet<FindingId>>,
     ) -> Result<HashSet<FindingId>, Error> {
         let size = if self.framework.isolates() {
             1
@@ -145,7 +147,9 @@ impl Search<'_, '_> {
             command.extend(self.framework.select(part).into_iter().map(OsString::from));
             let attempt = self.start(command, Some(self.check.scratch.join(OUTPUT)))?;
             let digest = self.check.read(&attempt)?;
-            let lacks_setup = passed_together && attempt.has_failed();
+            let lacks_setup = attempt.has_failed()
+                && passed_with
+                    .is_some_and(|known| digest.groups.keys().all(|id| known.contains(id)));
             if attempt.was_stopped() || !(lacks_setup || is_without_cuda(&digest)) {
                 found.extend(self.settle(part, &attempt, &digest)?);
             }

@@ -67,8 +67,6 @@ pub fn check(check: Check<'_>, can_resume: bool) -> Result<(Ending, SuiteOutcome
                 run.test == last || run.ended.is_some_and(|ended| ended.time < time)
             }) {
                 done.insert(run.test.clone());
-                // A script may give a test a second try.
-                outcome.failed.remove(&Text::new(&run.test));
                 outcome.failed.extend(run.failed.then(|| Text::new(&run.test)));
             }
         }
