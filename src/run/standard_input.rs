@@ -1,14 +1,16 @@
 //! Gives each start of the program the same standard input.
 
+use std::cell::Cell;
 use std::fs::File;
-use std::io::{self, PipeReader, PipeWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, PipeReader, PipeWriter, Read, Seek, SeekFrom};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, FileTypeExt};
 use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread};
+use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread, write};
+use rustix::net::{RecvFlags, recv};
 use rustix::pipe::{SpliceFlags, tee};
 
 /// What a pipe holds.
@@ -16,17 +18,12 @@ const CHUNK_BYTES: usize = 64 << 10;
 const SHORTEST_PAUSE: Duration = Duration::from_micros(20);
 
 pub enum StandardInput {
-    /// A terminal, or a pipe that only one start reads.
+    /// A terminal, or a stream that only one start reads.
     AsItIs,
-    File {
-        file: File,
-        start: u64,
-    },
-    /// `taken` is what the starts so far have read from it.
-    Pipe {
-        pipe: File,
-        taken: File,
-    },
+    /// The first start shares its position with the caller, who may read on. So it is never moved back.
+    File { start: u64, was_given: Cell<bool> },
+    /// A pipe or a socket. `taken` is what the starts so far have read from it.
+    Stream { stream: File, taken: File },
 }
 
 impl StandardInput {
@@ -34,9 +31,9 @@ impl StandardInput {
         let mut file = File::from(io::stdin().as_fd().try_clone_to_owned()?);
         let file_type = file.metadata()?.file_type();
         Ok(if file_type.is_file() {
-            Self::File { start: file.stream_position()?, file }
-        } else if file_type.is_fifo() && starts_again {
-            Self::Pipe { pipe: file, taken: tempfile::tempfile()? }
+            Self::File { start: file.stream_position()?, was_given: Cell::new(false) }
+        } else if (file_type.is_fifo() || file_type.is_socket()) && starts_again {
+            Self::Stream { stream: file, taken: tempfile::tempfile()? }
         } else {
             Self::AsItIs
         })
@@ -46,13 +43,20 @@ impl StandardInput {
     pub fn give_to(&self, command: &mut Command) -> io::Result<Option<Feed<'_>>> {
         match self {
             Self::AsItIs => Ok(None),
-            Self::File { file, start } => (&*file).seek(SeekFrom::Start(*start)).map(|_| None),
-            Self::Pipe { pipe, taken } => {
+            Self::File { start, was_given } => {
+                if was_given.replace(true) {
+                    let mut own = File::open("/proc/self/fd/0")?;
+                    own.seek(SeekFrom::Start(*start))?;
+                    command.stdin(own);
+                }
+                Ok(None)
+            }
+            Self::Stream { stream, taken } => {
                 let (reader, writer) = io::pipe()?;
                 ioctl_fionbio(&writer, true)?;
                 command.stdin(reader.try_clone()?);
                 Ok(Some(Feed {
-                    pipe,
+                    stream,
                     taken,
                     reader,
                     writer: Some(writer),
@@ -64,9 +68,9 @@ impl StandardInput {
     }
 }
 
-/// Takes no more from the pipe than the program reads, as a shell's loop may want the rest.
+/// Takes no more from the stream than the program reads, as a shell's loop may want the rest.
 pub struct Feed<'a> {
-    pipe: &'a File,
+    stream: &'a File,
     taken: &'a File,
     reader: PipeReader,
     /// Closed at the end of the input.
@@ -97,15 +101,20 @@ impl Feed<'_> {
             return Ok(());
         }
         self.take_what_was_read()?;
-        let Some(writer) = &mut self.writer else { return Ok(()) };
+        let Some(writer) = &self.writer else { return Ok(()) };
         let mut chunk = [0; CHUNK_BYTES];
         let offered = match self.taken.read_at(&mut chunk, self.position)? {
-            0 => match tee(self.pipe, &*writer, CHUNK_BYTES, SpliceFlags::NONBLOCK) {
-                Err(Errno::AGAIN) => return Ok(()),
-                copied => copied?,
-            },
-            length => writer.write(&chunk[..length])?,
+            0 if self.stream.metadata()?.file_type().is_socket() => {
+                let peeked = recv(self.stream, &mut chunk, RecvFlags::PEEK | RecvFlags::DONTWAIT);
+                peeked.and_then(|(length, _)| write(writer, &chunk[..length]))
+            }
+            0 => tee(self.stream, writer, CHUNK_BYTES, SpliceFlags::NONBLOCK),
+            length => write(writer, &chunk[..length]),
         };
+        if offered == Err(Errno::AGAIN) {
+            return Ok(());
+        }
+        let offered = offered?;
         self.position += offered as u64;
         if offered == 0 {
             self.writer = None;
@@ -116,6 +125,6 @@ impl Feed<'_> {
     pub fn take_what_was_read(&mut self) -> io::Result<()> {
         let read = self.position - ioctl_fionread(&self.reader)?;
         let new = read.saturating_sub(self.taken.metadata()?.len());
-        io::copy(&mut self.pipe.take(new), &mut self.taken).map(drop)
+        io::copy(&mut self.stream.take(new), &mut self.taken).map(drop)
     }
 }

@@ -1,6 +1,9 @@
 //! The runner and the recorder, against the stand-ins in `fixtures/stand-ins`.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -148,6 +151,15 @@ fn each_tool_gets_the_same_input_and_the_rest_is_left() {
             assert!(sandbox.read("rest") == input[bytes..], "{script}");
         }
     }
+}
+
+#[test]
+fn each_tool_gets_the_same_input_from_a_socket() {
+    let (mut ours, theirs) = UnixStream::pair().unwrap();
+    ours.write_all(b"hello\n").and_then(|()| ours.shutdown(Shutdown::Write)).unwrap();
+    let sandbox = Sandbox::new();
+    let mut run = command(&sandbox, &["run", "--format=json", "--tool=memcheck,racecheck", "cat"]);
+    assert_eq!(run.stdin(OwnedFd::from(theirs)).output().unwrap().stderr, b"hello\nhello\n");
 }
 
 #[test]
