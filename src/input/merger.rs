@@ -208,7 +208,7 @@ impl Merger {
             let problems = &batch.digest.problems;
             // A job's standard error is often empty beside the log that has its run.
             let is_companion = self.stems.contains(&name::stem(&input))
-                && problems.iter().all(|problem| problem.kind != ProblemKind::Unread);
+                && problems.iter().all(|problem| problem.kind == ProblemKind::NoOutput);
             if is_companion {
                 skipped.push(input);
             } else if !problems.is_empty() {

@@ -12,10 +12,8 @@ const SAMPLE_BYTES: usize = 4096;
 const QUOTED_CHARACTERS: usize = 200;
 
 /// What shells, schedulers, build tools and CI runners say when a job ends badly.
-const FAILURES: [&str; 20] = [
+const FAILURES: [&str; 18] = [
     "command not found",
-    "sanitizer: not found",
-    "sanitizer: No such file",
     "Permission denied",
     "Killed",
     "Terminated",
@@ -34,16 +32,22 @@ const FAILURES: [&str; 20] = [
     "ERROR: Job failed",
     "...***",
 ];
-/// Those that, after a finished run, mean that the next one is missing.
-const LOST_RUNS: [(&str, ProblemKind); 8] = [
-    ("sanitizer: command not found", ProblemKind::NotChecked),
-    ("sanitizer: not found", ProblemKind::NotChecked),
-    ("sanitizer: No such file", ProblemKind::NotChecked),
-    ("Job's log exceeded limit", ProblemKind::Unread),
-    ("Job failed: execution took longer than", ProblemKind::Interrupted),
-    ("##[error]The operation was canceled", ProblemKind::Interrupted),
-    ("has exceeded the maximum execution time", ProblemKind::Interrupted),
-    (" CANCELLED AT ", ProblemKind::Interrupted),
+/// A line with all the words of one entry says that a run never started or was stopped, whatever
+/// others finished. Slurm also cancels a background step that outlives its job, and gives no reason then.
+const LOST_RUNS: [(&[&str], ProblemKind); 13] = [
+    (&["sanitizer: command not found"], ProblemKind::NotChecked),
+    (&["sanitizer: not found"], ProblemKind::NotChecked),
+    (&["sanitizer: No such file"], ProblemKind::NotChecked),
+    (&[" Killed ", "compute-sanitizer"], ProblemKind::Interrupted),
+    (&[" Segmentation fault ", "compute-sanitizer"], ProblemKind::Crashed),
+    (&["Job's log exceeded limit"], ProblemKind::Unread),
+    (&["Job failed: execution took longer than"], ProblemKind::Interrupted),
+    (&["##[error]The operation was canceled"], ProblemKind::Interrupted),
+    (&["has exceeded the maximum execution time"], ProblemKind::Interrupted),
+    (&["*** JOB ", " CANCELLED AT "], ProblemKind::Interrupted),
+    (&["*** STEP ", " DUE TO "], ProblemKind::Interrupted),
+    (&["error: Detected ", " oom", "kill event"], ProblemKind::Interrupted),
+    (&["PBS: job killed"], ProblemKind::Interrupted),
 ];
 const BUILD_LINES: [&str; 8] = [
     "Built target ",
@@ -86,13 +90,8 @@ impl<R> Sample<R> {
     pub fn lost_runs(self, name: &Text) -> Option<Part> {
         let text = if self.tail.len() < SAMPLE_BYTES { self.head } else { Vec::new() };
         let text = [text, self.tail].concat();
-        let after_last_run = text.rsplit_str("=========").next()?;
-        after_last_run.lines().find_map(|line| {
-            let is_killed = line.contains_str(" Killed ") && line.contains_str("compute-sanitizer");
-            let found = LOST_RUNS.iter().find(|(words, _)| line.contains_str(words));
-            let kind = found.map(|it| it.1).or(is_killed.then_some(ProblemKind::Interrupted))?;
-            Some(Part::problem(name, kind, Some(quote(line))))
-        })
+        let (kind, line) = lost_run(text.rsplit_str(" SUMMARY: ").next()?)?;
+        Some(Part::problem(name, kind, Some(line)))
     }
 
     /// What a text with no sanitizer output amounts to.
@@ -120,12 +119,21 @@ fn problem(text: &[u8], name: &str) -> Option<(ProblemKind, Option<Text>)> {
         }
         Role::Json if matches!(text.last(), Some(b'}' | b']')) => None,
         Role::Json => because(ProblemKind::Damaged, "it is not whole JSON"),
+        _ if let Some((kind, line)) = lost_run(text) => Some((kind, Some(line))),
         _ if let Some(line) = text.lines().find(is_failure) => {
             Some((ProblemKind::NoOutput, Some(quote(line))))
         }
         Role::Log if !is_build() && !is_side_log(text, name) => Some((ProblemKind::NoOutput, None)),
         Role::Log | Role::Container | Role::Unknown => None,
     }
+}
+
+fn lost_run(text: &[u8]) -> Option<(ProblemKind, Text)> {
+    text.lines().find_map(|line| {
+        let has_all = |words: &[&str]| words.iter().all(|word| line.contains_str(word));
+        let (_, kind) = LOST_RUNS.iter().find(|(words, _)| has_all(words))?;
+        Some((*kind, quote(line)))
+    })
 }
 
 fn quote(line: &[u8]) -> Text {

@@ -66,7 +66,7 @@ fn a_file_with_no_output_is_a_failed_job_or_unrelated() {
     for (name, text, expected) in [
         ("killed.log", "", "inconclusive no-output"),
         ("slurm-3.out", "Loading cuda/13\n", "inconclusive no-output"),
-        ("job", "bash: compute-sanitizer: command not found\n", "inconclusive no-output"),
+        ("job", "bash: compute-sanitizer: command not found\n", "inconclusive not-checked"),
         ("8.txt", "starting\n", "inconclusive no-output"),
         ("build.log", "[ 50%] Building k.o\nmake: *** [all] Error 2\n", "inconclusive no-output"),
         ("2.json", "", "inconclusive no-output"),
@@ -416,13 +416,18 @@ fn a_job_that_was_stopped_between_runs_is_not_clean() {
     ] {
         for (text, verdict) in [
             (format!("{CLEAN}{line}\n"), "inconclusive"),
-            (format!("{CLEAN}{output}{line}\nCleaning up\n"), "inconclusive"),
+            (format!("{CLEAN}{output}{line}\n========== Statistics\n"), "inconclusive"),
             (format!("{line}\n{CLEAN}{output}"), "clean"),
             (format!("{line}\n{output}{CLEAN}{output}"), "clean"),
         ] {
             assert_eq!(analyze(text)["verdict"], verdict, "{line}");
         }
+        let sandbox = Sandbox::new();
+        sandbox.write("job.out", CLEAN).write("job.err", line);
+        assert_eq!(sandbox.run(&["."], "").status, 3, "{line}");
     }
+    let monitor = "slurmstepd: error: *** STEP 7.0 ON gpu1 CANCELLED AT 2027-01-04T10:00:00 ***";
+    assert_eq!(analyze(format!("{CLEAN}{monitor}\n"))["verdict"], "clean");
 }
 
 #[test]
