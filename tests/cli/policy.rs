@@ -418,12 +418,20 @@ fn generated_names_may_change() {
     ] {
         assert_eq!(each(&against(&old, &new), "status"), ["known"], "{new}");
     }
+    let case = |number| launched_by(&format!("CATCH2_INTERNAL_TEST_{number}() [0x10] in tests"));
+    assert_eq!(each(&against(case(0), case(0) + &case(8)), "status"), ["new"]);
+    let compiled = std::fs::read_to_string(fixture("crashes/compiled.log")).unwrap();
+    for (condition, status) in [("tmp5 < 1000", "known"), ("tmp4 < 50257", "new")] {
+        let report = against(&compiled, compiled.replace("tmp4 < 1000", condition));
+        assert_eq!(each(&report, "status"), [status], "{condition}");
+    }
 }
 
 #[test]
 fn a_shifted_line_may_be_formatted_or_get_a_comment() {
     for (file, old, new, status) in [
         ("k.cu", "a[i] += 1;", "a[ i ]+=1; // FIXME", "known"),
+        ("k.cu", "a[i] += 1;", "a[i] += 1; /* FIXME */", "known"),
         ("k.py", "a[i // 2] = 1", "a[i//2] = 1  # FIXME", "known"),
         ("k.py", "a[i // 2] = 1", "a[i // 4] = 1", "new"),
     ] {
@@ -455,6 +463,7 @@ fn the_main_of_another_program_is_another_caller() {
     for (old, new, status) in [
         ("main [0x10] in solver", "main [0x20] in /ci/solver", "known"),
         ("main [0x10] in solver", "main [0x10] in mesher", "new"),
+        ("main in /1/m.cu:9 [0x10] in sm80", "main in /2/m.cu:9 [0x10] in sm90", "known"),
         ("main in solver.cu:9 [0x10] in solver", "main in mesher.cu:9 [0x10] in mesher", "new"),
         (
             "main in solver.cu:9 [0x10] in solver",

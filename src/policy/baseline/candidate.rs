@@ -7,8 +7,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::generated;
 use crate::model::{
-    Access, Address, Anchor, Assertion, FindingId, Frame, Kind, Observed, Operation, Place, Space,
-    Span, Stacks, Text, family,
+    Access, Address, Anchor, FindingId, Frame, Kind, Observed, Operation, Place, Space, Span,
+    Stacks, Text, family,
 };
 
 pub struct Candidate<'a> {
@@ -23,10 +23,10 @@ pub struct Candidate<'a> {
     pub shape: Option<(Operation, u64)>,
     /// A use after free is another bug than an overrun, but only some inputs tell them apart.
     pub is_stale: Option<bool>,
-    /// And so is a host pointer.
+    /// Whether the addresses are in host memory, where an input tells.
     pub is_on_host: Option<bool>,
-    /// A hash of that of a failed assertion.
-    pub condition: Option<u64>,
+    /// What a failed assertion checks.
+    pub condition: Option<String>,
     pub line: Option<u32>,
     /// A hash of how far apart the family's lines are, and of which one this is.
     pub layout: Option<u64>,
@@ -47,11 +47,7 @@ impl<'a> Candidate<'a> {
         let (kind, frame) = (observed.reported_kind(), observed.stacks.location());
         let place = frame.map(|frame| {
             let file = frame.file_name().filter(|_| !generated::has_hash_for_file(frame));
-            format!(
-                "{} {}",
-                generated::function(frame.unqualified_name()),
-                file.unwrap_or_default()
-            )
+            format!("{} {}", generated::unqualified_function(frame), file.unwrap_or_default())
         });
         // A null pointer is another bug than an overrun, on whatever line.
         let is_null = matches!(*kind, Kind::Access(Access { space: Space::Global, .. }))
@@ -78,7 +74,7 @@ impl<'a> Candidate<'a> {
             },
             is_stale: observed.spans.iter().filter_map(Span::is_stale).all_equal_value().ok(),
             is_on_host: anchors.map(|it| it == Anchor::HostMemory).all_equal_value().ok(),
-            condition: observed.assertion.as_ref().map(|assertion| hash_condition(assertion)),
+            condition: observed.assertion.as_ref().map(|it| generated::condition(it)),
             line: frame.and_then(|frame: &Frame| frame.line),
             layout: None,
             site: Site::of(observed, source),
@@ -89,18 +85,14 @@ impl<'a> Candidate<'a> {
 
 /// Neither a formatter nor a comment makes it another line.
 fn hash_code(line: &str, frame: Option<&Frame>) -> u64 {
-    let comment = if frame.and_then(Frame::extension) == Some("py") { "#" } else { "//" };
+    let comment = match frame.and_then(Frame::extension) {
+        Some("py" | "jl") => "#",
+        Some("f90" | "F90" | "cuf" | "CUF") => "!",
+        _ if line.trim_end().ends_with("*/") => "/*",
+        _ => "//",
+    };
     let code = line.split_once(comment).map_or(line, |(code, _)| code);
     xxh3_64(code.replace(char::is_whitespace, "").as_bytes())
-}
-
-/// Generated code numbers its variables.
-fn hash_condition(Assertion { condition, frame }: &Assertion) -> u64 {
-    if generated::has_hash_for_file(frame) {
-        xxh3_64(generated::without_digits(condition).as_bytes())
-    } else {
-        xxh3_64(condition.as_bytes())
-    }
 }
 
 /// What a location's line is. Sanitizers before 2023.3 give a host frame the next statement's line.

@@ -46,7 +46,7 @@ impl Pass {
         Some(match self {
             Self::IdAndText => hasher.hash_one((it.id, it.family, it.source?)),
             Self::Text => hasher.hash_one((it.family, it.source?)),
-            Self::Condition => hasher.hash_one((it.family, it.condition?)),
+            Self::Condition => hasher.hash_one((it.family, it.condition.as_ref()?)),
             Self::Layout => it.layout?,
             Self::Id => hasher.hash_one((it.id, it.family)),
             Self::IdInOtherFile => it.id.0,
@@ -66,7 +66,7 @@ impl Pass {
         is_same_file
             && agree(old.is_stale, new.is_stale)
             && agree(old.is_on_host, new.is_on_host)
-            && agree(old.condition, new.condition)
+            && agree(old.condition.as_ref(), new.condition.as_ref())
             && match self {
                 Self::KernelLine => true,
                 Self::Layout if old.line == new.line => false,

@@ -7,7 +7,7 @@ use crate::model::{Frame, Operation, Route, Stacks, base_name};
 
 /// XML leaves out the scopes of device functions.
 pub fn function(old: &Frame, new: &Frame) -> bool {
-    let [old, new] = [old, new].map(|frame| generated::function(frame.name()));
+    let [old, new] = [old, new].map(generated::function);
     old.rsplit("::").zip(new.rsplit("::")).all(|(old, new)| old == new)
 }
 
@@ -46,10 +46,15 @@ fn above(path: &str) -> Option<&str> {
 
 /// Each program has a `main` of its own, unless one file is built into several.
 fn is_other_main(old: &Frame, new: &Frame) -> bool {
-    let programs = old.module_name().zip(new.module_name());
-    &*old.function == "main"
-        && programs.is_some_and(|(old, new)| old != new)
-        && (old.file.is_none() || old.file != new.file)
+    let Some(programs) = old.module_name().zip(new.module_name()) else { return false };
+    if &*old.function != "main" || programs.0 == programs.1 {
+        return false;
+    }
+    // In two checkouts only the programs' names can show that, as `app_sm80` and `app_sm90` do.
+    let letters = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
+    let are_variants = letters(programs.0) == letters(programs.1);
+    let is_one_file = old.file == new.file || are_variants && old.file_name() == new.file_name();
+    old.file.is_none() || !is_one_file
 }
 
 /// Lines may have moved, and either stack may be cut short. `paired` are the locations of the two
@@ -64,7 +69,7 @@ pub fn route(old: &Route, new: &Route, paired: [Option<&Frame>; 2]) -> bool {
         old.zip(new).all(is_same)
     };
     let is_unqualified_alike = |(old, new): (&Frame, &Frame)| {
-        generated::function(old.unqualified_name()) == generated::function(new.unqualified_name())
+        generated::unqualified_function(old) == generated::unqualified_function(new)
     };
     // Sanitizer 2023.1 names a cloned device function after its kernel.
     let is_renamed = old
@@ -85,13 +90,22 @@ pub fn route(old: &Route, new: &Route, paired: [Option<&Frame>; 2]) -> bool {
 /// Whether `route` is a further call from a known function. `known` and `current` are the routes through
 /// the same functions as it. Lines may have moved, so they are counted.
 pub fn is_added_call(route: &Route, known: &[&Route], current: &[&Route]) -> bool {
-    [lines_on_device, lines_on_host].into_iter().any(|lines| {
-        let depth = known.iter().chain(current).map(|route| lines(route).len()).min().unwrap_or(0);
-        let site = |route: &Route| lines(route)[..depth].to_vec();
-        let sites = |routes: &[&Route]| routes.iter().map(|it| site(it)).unique().collect_vec();
-        let known = sites(known);
-        !known.contains(&site(route)) && sites(current).len() > known.len()
-    })
+    // Without lines, two test cases differ only in their counters.
+    let caller = |route: &Route| route.callers.first().map(Frame::name);
+    let is_added_case =
+        route.callers.first().is_some_and(|it| generated::function(it) != it.name())
+            && known.iter().all(|it| caller(it) != caller(route))
+            && current.iter().unique_by(|it| caller(it)).count()
+                > known.iter().unique_by(|it| caller(it)).count();
+    is_added_case
+        || [lines_on_device, lines_on_host].into_iter().any(|lines| {
+            let depth =
+                known.iter().chain(current).map(|route| lines(route).len()).min().unwrap_or(0);
+            let site = |route: &Route| lines(route)[..depth].to_vec();
+            let sites = |routes: &[&Route]| routes.iter().map(|it| site(it)).unique().collect_vec();
+            let known = sites(known);
+            !known.contains(&site(route)) && sites(current).len() > known.len()
+        })
 }
 
 fn lines_on_device(route: &Route) -> Vec<u32> {
