@@ -10,20 +10,31 @@ use foldhash::HashSet;
 use super::name;
 use super::part::{Form, Part};
 
-/// One that is kept gets a note, as its findings may be in no log.
-pub fn is_kept(part: &mut Part, directory: &Path, is_output: impl Fn() -> bool) -> bool {
+#[derive(PartialEq, Eq)]
+pub enum Relation {
+    /// No result, or one of other logs.
+    Unrelated,
+    /// The logs beside it take its place.
+    Superseded,
+    /// It is of these logs, but its findings may no longer be in them.
+    MayBeStale,
+}
+
+pub fn relation(part: &Part, directory: &Path, is_output: impl Fn() -> bool) -> Relation {
     if part.form != Form::StoredAnalysis {
-        return true;
+        return Relation::Unrelated;
     }
     let digest = &part.batch.digest;
     let with_problems = digest.problems.iter().map(|problem| &problem.input);
     let logs: HashSet<_> = digest.inputs_with_groups().chain(with_problems).collect();
     // A clean result names no log, and holds nothing that could be lost.
-    if logs.is_empty() {
-        return !(digest.counts.not_printed == 0 && name::is_generic(&part.input) && is_output());
+    let is_clean = logs.is_empty() && digest.counts.not_printed == 0;
+    if is_clean && name::is_generic(&part.input) && is_output() {
+        return Relation::Superseded;
     }
-    if !logs.iter().all(|log| is_in(directory, log) && Path::new(&***log).is_file()) {
-        return true;
+    let is_here = |log: &str| is_in(directory, log) && Path::new(log).is_file();
+    if logs.is_empty() || !logs.iter().all(|log| is_here(log)) {
+        return Relation::Unrelated;
     }
     let title = name::title(&part.input);
     let has_their_name = logs.iter().all(|log| name::title(log) == title);
@@ -31,10 +42,10 @@ pub fn is_kept(part: &mut Part, directory: &Path, is_output: impl Fn() -> bool) 
     let folder = Path::new(name::folder(&part.input));
     let is_above_them = logs.iter().all(|log| is_in(folder, log));
     if is_above_them && (has_their_name || name::is_generic(&part.input)) || is_output() {
-        return false;
+        Relation::Superseded
+    } else {
+        Relation::MayBeStale
     }
-    note_that_it_counts(part);
-    true
 }
 
 pub fn note_that_it_counts(part: &mut Part) {

@@ -20,6 +20,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use self::earlier_result::Relation;
 use self::item::Item;
 use self::merger::Merger;
 use self::part::Form;
@@ -92,7 +93,13 @@ pub fn read(
                 let mut parts = parts?;
                 if let Some(directory) = directory {
                     let is_output = || options.is_output(&item.path);
-                    parts.retain_mut(|part| earlier_result::is_kept(part, directory, is_output));
+                    parts.retain_mut(|part| {
+                        let relation = earlier_result::relation(part, directory, is_output);
+                        if relation == Relation::MayBeStale {
+                            earlier_result::note_that_it_counts(part);
+                        }
+                        relation != Relation::Superseded
+                    });
                 }
                 parts.retain(|part| part.form != Form::Silent || !options.is_output(&item.path));
                 has_output |= parts.iter().any(|part| part.form != Form::Silent);

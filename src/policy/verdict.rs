@@ -31,10 +31,10 @@ impl Policy {
     pub fn judge(&self, mut findings: Vec<Finding>, digest: Digest) -> Analysis {
         let Digest { counts, runs, ranks, coverage, problems, notes, .. } = digest;
         let mut problems = blame_faults(problems, &findings);
-        let mut fixed = self.baseline.as_ref().map_or_default(|baseline| {
-            let is_gone = baseline.mark_known(&mut findings);
-            baseline.fixed(&is_gone, &coverage, runs)
-        });
+        let mut fixed = self
+            .baseline
+            .as_ref()
+            .map_or_default(|baseline| baseline.mark_known(&mut findings, &coverage, runs));
         let unused_ignores = self.ignores.mark_ignored(&mut findings);
         let fails = |severity| self.fail_on.is_some_and(|least| severity >= least);
         for finding in &mut findings {

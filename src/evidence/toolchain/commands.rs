@@ -70,8 +70,9 @@ impl Database {
         let compiler = position(&arguments, is_nvcc)?;
         let is_wrapper = base_name(&arguments[compiler]) == KOKKOS_WRAPPER;
         let nvcc = match arguments[compiler].as_str() {
-            _ if is_wrapper => installed::find_program("nvcc").unwrap_or("nvcc".into()),
-            name if is_nvcc(name) => installed::find_program("nvcc").unwrap_or(name.into()),
+            name if is_wrapper || is_nvcc(name) => {
+                installed::find_program("nvcc").unwrap_or(base_name(name).into())
+            }
             path => entry.directory.join(path),
         };
         let configuration = self

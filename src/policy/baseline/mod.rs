@@ -36,8 +36,13 @@ impl Baseline {
         Ok(Self { findings: earlier.findings })
     }
 
-    /// Returns, for each finding of the baseline, whether it is gone.
-    pub fn mark_known(&self, findings: &mut [Finding]) -> Vec<bool> {
+    /// Returns the findings that are gone, if the runs would have shown them.
+    pub fn mark_known(
+        &self,
+        findings: &mut [Finding],
+        coverage: &Coverage,
+        runs: u64,
+    ) -> Vec<Fixed> {
         // What is joined depends on the source at hand and on the release, so parts are compared.
         let earlier = self
             .findings
@@ -76,11 +81,10 @@ impl Baseline {
             }
         }
         findings.iter_mut().for_each(judge_by_parts);
-        is_gone
+        self.fixed(&is_gone, coverage, runs)
     }
 
-    /// The findings that are gone, if the runs would have shown them.
-    pub fn fixed(&self, is_gone: &[bool], coverage: &Coverage, runs: u64) -> Vec<Fixed> {
+    fn fixed(&self, is_gone: &[bool], coverage: &Coverage, runs: u64) -> Vec<Fixed> {
         let tool_for = |old: &EarlierFinding| {
             let observed = &old.group.observed;
             Tool::needed_for(&observed.kind).filter(|_| !observed.from_dump)
