@@ -6,6 +6,7 @@ use itertools::Itertools;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::generated;
+use super::sameness::agree;
 use crate::model::{
     Access, Address, Anchor, FindingId, Frame, Kind, Observed, Operation, Place, Space, Span,
     Stacks, Text, family,
@@ -141,9 +142,4 @@ pub fn find_layouts(candidates: &mut [Candidate<'_>]) {
             member.layout = Some(hasher.hash_one((whole, place)));
         }
     }
-}
-
-/// What one side does not know is no difference.
-pub fn agree<T: PartialEq>(old: Option<T>, new: Option<T>) -> bool {
-    old.zip(new).is_none_or(|(old, new)| old == new)
 }

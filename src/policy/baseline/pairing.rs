@@ -5,8 +5,8 @@ use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 
-use super::candidate::{Candidate, agree, find_layouts, may_be_same_line};
-use super::sameness;
+use super::candidate::{Candidate, find_layouts, may_be_same_line};
+use super::sameness::{self, agree};
 
 /// One way to recognise a finding again, named for what has stayed the same.
 #[derive(Clone, Copy)]

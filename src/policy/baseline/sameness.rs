@@ -1,9 +1,17 @@
 //! Whether two runs name the same thing, across formats, releases and checkouts.
 
+use std::hash::Hash;
+
+use foldhash::HashSet;
 use itertools::Itertools;
 
 use super::generated;
 use crate::model::{Frame, Operation, Route, Stacks, base_name};
+
+/// What one side does not know is no difference.
+pub fn agree<T: PartialEq>(old: Option<T>, new: Option<T>) -> bool {
+    old.zip(new).is_none_or(|(old, new)| old == new)
+}
 
 /// XML leaves out the scopes of device functions.
 pub fn function(old: &Frame, new: &Frame) -> bool {
@@ -20,7 +28,7 @@ pub fn file(old: &Stacks, new: &Stacks) -> bool {
 /// Most of PyTorch's operators share a few kernels.
 pub fn operator(old: &Stacks, new: &Stacks) -> bool {
     let outermost = |stacks: &Stacks| stacks.host.iter().rev().find_map(Frame::operator);
-    outermost(old).zip(outermost(new)).is_none_or(|(old, new)| old == new)
+    agree(outermost(old), outermost(new))
 }
 
 /// An id hashes the file's name, so under one id this means that a frame was moved into its source.
@@ -90,22 +98,28 @@ pub fn route(old: &Route, new: &Route, paired: [Option<&Frame>; 2]) -> bool {
 /// Whether `route` is a further call from a known function. `known` and `current` are the routes through
 /// the same functions as it. Lines may have moved, so they are counted.
 pub fn is_added_call(route: &Route, known: &[&Route], current: &[&Route]) -> bool {
+    let has_added_line = |lines: fn(&Route) -> Vec<u32>| {
+        let depth = known.iter().chain(current).map(|route| lines(route).len()).min().unwrap_or(0);
+        is_added_site(route, known, current, |route| lines(route)[..depth].to_vec())
+    };
     // Without lines, two test cases differ only in their counters.
+    let is_numbered = route.callers.first().is_some_and(|it| generated::function(it) != it.name());
     let caller = |route: &Route| route.callers.first().map(Frame::name);
-    let is_added_case =
-        route.callers.first().is_some_and(|it| generated::function(it) != it.name())
-            && known.iter().all(|it| caller(it) != caller(route))
-            && current.iter().unique_by(|it| caller(it)).count()
-                > known.iter().unique_by(|it| caller(it)).count();
-    is_added_case
-        || [lines_on_device, lines_on_host].into_iter().any(|lines| {
-            let depth =
-                known.iter().chain(current).map(|route| lines(route).len()).min().unwrap_or(0);
-            let site = |route: &Route| lines(route)[..depth].to_vec();
-            let sites = |routes: &[&Route]| routes.iter().map(|it| site(it)).unique().collect_vec();
-            let known = sites(known);
-            !known.contains(&site(route)) && sites(current).len() > known.len()
-        })
+    is_numbered && is_added_site(route, known, current, caller)
+        || has_added_line(lines_on_device)
+        || has_added_line(lines_on_host)
+}
+
+/// A site that is not known has only moved, unless there are more sites than before.
+fn is_added_site<Site: Eq + Hash>(
+    route: &Route,
+    known: &[&Route],
+    current: &[&Route],
+    site: impl Fn(&Route) -> Site,
+) -> bool {
+    let sites = |routes: &[&Route]| routes.iter().map(|it| site(it)).collect::<HashSet<_>>();
+    let known = sites(known);
+    !known.contains(&site(route)) && sites(current).len() > known.len()
 }
 
 fn lines_on_device(route: &Route) -> Vec<u32> {
