@@ -64,6 +64,13 @@ struct Run {
     previous: Option<(Kind, Arc<Stacks>, usize)>,
 }
 
+impl Run {
+    /// A log does not name its tool, but most reports come from just one of the `possible`.
+    fn tools<'a>(&'a self, possible: &'a [Tool]) -> &'a [Tool] {
+        self.tool.as_ref().map_or(possible, std::slice::from_ref)
+    }
+}
+
 impl Sink for Collector {
     #[inline]
     fn accept(&mut self, StreamId(id): StreamId, event: Event<'_>) {
@@ -90,8 +97,7 @@ impl Sink for Collector {
             Event::Summary { errors, is_racecheck } => {
                 let possible: &[_] =
                     if is_racecheck { &[Tool::Racecheck] } else { &Tool::WITH_ERROR_SUMMARY };
-                self.note_tool(id, possible);
-                let stream = &mut self.streams[id];
+                self.digest.coverage.tools.extend(stream.run.tools(possible));
                 stream.run.expected = stream.run.expected.saturating_add(errors);
                 (stream.open, stream.has_summary) = (stream.open.saturating_sub(1), true);
                 self.digest.runs += 1;
@@ -103,8 +109,7 @@ impl Sink for Collector {
             Event::NotPrinted(errors) if !stream.has_summary => self.not_printed(errors),
             Event::NotPrinted(_) => {}
             Event::DocumentEnded => {
-                self.note_tool(id, &Tool::CHECKS);
-                let stream = &mut self.streams[id];
+                self.digest.coverage.tools.extend(stream.run.tools(&Tool::CHECKS));
                 stream.open = 0;
                 let at_limit = stream.run.seen == DEFAULT_PRINT_LIMIT;
                 if at_limit {
@@ -342,14 +347,6 @@ impl Collector {
             Some(observed) => observed.assertion = Some(Box::new(assertion)),
             None if id == StreamId::UNTAGGED.0 => self.assertion = Some(assertion),
             None => run.assertion = Some(assertion),
-        }
-    }
-
-    /// A log does not name its tool, but most reports come from just one.
-    fn note_tool(&mut self, id: usize, possible: &[Tool]) {
-        match self.streams[id].run.tool {
-            Some(tool) => _ = self.digest.coverage.tools.insert(tool),
-            None => self.digest.coverage.tools.extend(possible),
         }
     }
 
