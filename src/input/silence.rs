@@ -40,7 +40,7 @@ const LOST_RUNS: [(&[&str], ProblemKind); 13] = [
     (&["sanitizer: No such file"], ProblemKind::NotChecked),
     (&[" Killed ", "compute-sanitizer"], ProblemKind::Interrupted),
     (&[" Segmentation fault ", "compute-sanitizer"], ProblemKind::Crashed),
-    (&["Job's log exceeded limit"], ProblemKind::Unread),
+    (&["Job's log exceeded limit"], ProblemKind::Damaged),
     (&["Job failed: execution took longer than"], ProblemKind::Interrupted),
     (&["##[error]The operation was canceled"], ProblemKind::Interrupted),
     (&["has exceeded the maximum execution time"], ProblemKind::Interrupted),

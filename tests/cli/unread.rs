@@ -426,6 +426,8 @@ fn a_job_that_was_stopped_between_runs_is_not_clean() {
         sandbox.write("job.out", CLEAN).write("job.err", line);
         assert_eq!(sandbox.run(&["."], "").status, 3, "{line}");
     }
+    let cut = format!("{CLEAN}Job's log exceeded limit of 4194304 bytes.\n");
+    assert_eq!(outcome(&analyze(cut)), "inconclusive damaged");
     let monitor = "slurmstepd: error: *** STEP 7.0 ON gpu1 CANCELLED AT 2027-01-04T10:00:00 ***";
     assert_eq!(analyze(format!("{CLEAN}{monitor}\n"))["verdict"], "clean");
 }
