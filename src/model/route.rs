@@ -69,13 +69,18 @@ fn callers(stacks: &Stacks) -> &[Frame] {
 /// `write by blur blur.cu:10 from main t.cu:8`
 impl fmt::Display for Route {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let describe = |frame: &Frame| match frame.line {
-            Some(_) => format!("{} {}", frame.instance(), frame.label()),
-            None => frame.instance(),
+        let describe = |frame: &Frame| match (frame.line, frame.module_name()) {
+            (Some(_), _) => format!("{} {}", frame.instance(), frame.label()),
+            // Each program has one.
+            (None, Some(program)) if &*frame.function == "main" => format!("main in {program}"),
+            (None, _) => frame.instance(),
         };
         let operation = self.operation.map(|operation| format!("{} by", operation.noun()));
         let frames = self.device_callers.iter().chain(&self.kernel).chain(&self.callers);
-        let frames = frames.map(describe).join(" from ");
+        let mut frames = frames.map(describe).join(" from ");
+        if frames.is_empty() {
+            frames = self.location.as_ref().map_or_default(describe);
+        }
         write!(f, "{}", operation.into_iter().chain([frames]).join(" "))
     }
 }

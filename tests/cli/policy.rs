@@ -476,6 +476,24 @@ fn the_main_of_another_program_is_another_caller() {
 }
 
 #[test]
+fn a_call_in_main_without_lines_is_described_by_its_program() {
+    let leak = |program| {
+        format!(
+            "========= Leaked 8 bytes at 0x7f0000000000\n\
+             =========     Host Frame: main [0x8d] in {program}\n\
+             ========= ERROR SUMMARY: 1 error\n"
+        )
+    };
+    assert_eq!(
+        against(leak("solver"), leak("solver") + &leak("mesher"))["findings"][0]["callers"],
+        json!([
+            { "description": "main in solver", "is_new": false },
+            { "description": "main in mesher", "is_new": true },
+        ])
+    );
+}
+
+#[test]
 fn another_operator_on_another_line_is_new() {
     let log = |operator, line| {
         let frames = format!(
