@@ -81,7 +81,18 @@ fn split_by_cause(mut group: Group, context: &Context<'_>) -> Vec<Group> {
         });
     }
     groups.push(group);
+    groups.iter_mut().for_each(|group| drop_foreign_example(&mut group.observed));
     groups
+}
+
+/// The example report is of just one of the bugs. The others keep only its headline.
+fn drop_foreign_example(Observed { lines, spans, .. }: &mut Observed) {
+    let mut words = lines.iter().flat_map(|line| line.split(' '));
+    let address = words.find_map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok());
+    let is_own = |address| spans.iter().any(|span| (span.low.0..=span.high.0).contains(&address));
+    if !address.is_none_or(is_own) {
+        lines.truncate(1);
+    }
 }
 
 fn finding(group: Group, context: &Context<'_>, pools: &Pools) -> Finding {

@@ -523,6 +523,8 @@ fn a_null_or_host_pointer_at_a_known_overrun_is_new_in_any_order() {
                 let report = against(&old, log);
                 assert_eq!(each(&report, "cause"), [cause, "out-of-bounds"]);
                 assert_eq!(each(&report, "status"), ["new", "known"]);
+                let quoted = report["findings"][0]["observed"]["lines"].to_string();
+                assert!(!quoted.contains("to 0x7f0000000028"), "{quoted}");
             }
         }
     }
